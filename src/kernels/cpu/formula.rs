@@ -1,0 +1,86 @@
+//! The arithmetic of the image ops, on slices.
+//!
+//! It divides where torchvision divides, so f32 results are torchvision's to the bit.
+
+use std::mem::MaybeUninit;
+
+use fearless_simd::{Level, dispatch};
+
+use super::numbers::{Real, map_into};
+use crate::kernels::{Affine, Direction};
+
+#[derive(Clone, Copy)]
+pub(super) enum Statistics<'a, A> {
+    /// One mean and one std.
+    Same(A, A),
+    /// A mean and a std for each element.
+    Each(&'a [A], &'a [A]),
+}
+
+pub(super) struct Formula<A> {
+    direction: Direction,
+    scale: A,
+    has_statistics: bool,
+}
+
+/// Evaluates `$body` with `$f` as the formula, less the divisions that change nothing.
+macro_rules! with_formula {
+    ($formula:expr, $f:ident => $body:expr) => {{
+        let scale = $formula.scale;
+        macro_rules! run {
+                ($closure:expr) => {{
+                    let $f = $closure;
+                    dispatch!(Level::new(), _ => $body)
+                }};
+            }
+        match $formula.direction {
+            Direction::Restore => run!(move |x: A, mean: A, std: A| (x * std + mean) * scale),
+            Direction::Normalize if scale == A::one() => {
+                run!(|x: A, mean: A, std: A| (x - mean) / std)
+            }
+            Direction::Normalize if !$formula.has_statistics => {
+                run!(move |x: A, _: A, _: A| x / scale)
+            }
+            Direction::Normalize => run!(move |x: A, mean: A, std: A| (x / scale - mean) / std),
+        }
+    }};
+}
+
+impl<A: Real> Formula<A> {
+    pub fn new(affine: &Affine) -> Self {
+        Self {
+            direction: affine.direction,
+            scale: A::of(affine.scale),
+            has_statistics: affine.has_statistics(),
+        }
+    }
+
+    pub fn write<'o>(
+        &self,
+        values: &[A],
+        statistics: Statistics<A>,
+        out: &'o mut [MaybeUninit<A>],
+    ) -> &'o mut [A] {
+        with_formula!(self, f => match statistics {
+            Statistics::Same(mean, std) => map_into(values.iter(), out, |&x| f(x, mean, std)),
+            Statistics::Each(means, stds) => {
+                map_into(values.iter().zip(means).zip(stds), out, |((&x, &mean), &std)| f(x, mean, std))
+            }
+        })
+    }
+
+    pub fn update(&self, values: &mut [A], statistics: Statistics<A>) {
+        with_formula!(self, f => match statistics {
+            Statistics::Same(mean, std) => {
+                for x in values {
+                    *x = f(*x, mean, std);
+                }
+            }
+            Statistics::Each(means, stds) => {
+                for ((x, &mean), &std) in values.iter_mut().zip(means).zip(stds) {
+                    *x = f(*x, mean, std);
+                }
+            }
+        })
+    }
+}

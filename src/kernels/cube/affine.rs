@@ -1,0 +1,165 @@
+//! The per-channel map of the image ops, for any layout.
+
+use burn::tensor::Shape;
+use burn_cubecl::tensor::CubeTensor;
+use cubecl::prelude::*;
+
+use super::{
+    formula::{Formula, apply, formula, unpack},
+    launch::{
+        Indices, Output, buffer, element, is_aligned, is_writable, lanes, real, strides, units,
+    },
+    locator::{Locator, LocatorBuilder, fetch},
+    planes, quantize,
+};
+use crate::kernels::{
+    Affine, Layout,
+    source::{Reach, Source, SourceAxis},
+    strided::{self, Strides},
+};
+
+/// `bits` is the width of a sample if the input is packed, and 0 otherwise.
+#[cube(launch_unchecked, address_type = "dynamic")]
+fn affine_kernel<I: Numeric, A: Float, O: Float, M: Size, N: Size>(
+    input: &[Vector<I, M>],
+    output: &mut [Vector<O, N>],
+    table: &Sequence<Box<[A]>>,
+    formula: &Formula,
+    from: &Locator,
+    channels: &Locator,
+    vectors: usize,
+    #[comptime] bits: usize,
+    #[comptime] in_place: bool,
+    #[define(I, A, O)] _dtypes: [ElemType; 3],
+) {
+    if ABSOLUTE_POS >= vectors {
+        terminate!();
+    }
+    let lanes = N::value();
+    let mut values = Vector::<A, N>::empty();
+    if comptime![bits == 0] {
+        values = Vector::cast_from(fetch::<I, M, N>(input, from, ABSOLUTE_POS, I::from_int(0)));
+    } else {
+        let spots = from.spots(ABSOLUTE_POS, lanes);
+        #[unroll]
+        for lane in 0..lanes {
+            let index = spots.index(lane).offset;
+            let word = u32::cast_from(input[index / comptime![32 / bits]].extract(0usize));
+            values.insert(lane, A::cast_from(unpack(word, index, bits)));
+        }
+    }
+    let channels = channels.spots(ABSOLUTE_POS, lanes);
+    #[unroll]
+    for lane in 0..lanes {
+        values.insert(
+            lane,
+            apply::<A>(formula, table, values.extract(lane), channels.index(lane).offset),
+        );
+    }
+    let to = if in_place { from.spot(ABSOLUTE_POS).offset } else { ABSOLUTE_POS };
+    output[to] = Vector::cast_from(values);
+}
+
+/// An affine map, laid over its input.
+pub(super) struct Job<'a> {
+    pub x: &'a CubeTensor,
+    pub affine: &'a Affine,
+    /// The output's shape, in samples if it is packed.
+    pub shape: &'a [usize],
+    /// The input's strides in the order of the output's axes, in samples if it is packed.
+    pub strides: Strides,
+    /// The width of a packed sample, or 0.
+    pub bits: usize,
+    pub indices: Indices,
+}
+
+impl Job<'_> {
+    pub fn source(&self) -> Source {
+        let channel = self.affine.channel_axis(self.shape.len());
+        let mut source = Source::view(0, []);
+        for (axis, (&len, &stride)) in self.shape.iter().zip(&self.strides).enumerate() {
+            let reach = if self.affine.bgr && axis == channel { Reach::Bgr } else { Reach::Direct };
+            source.push(SourceAxis { len, stride, reach });
+        }
+        source
+    }
+
+    /// A source whose offsets are indices into the statistics.
+    pub fn channels(&self) -> Source {
+        let channel = self.affine.channel_axis(self.shape.len());
+        let counts = |axis| isize::from(axis == channel && self.affine.mean.len() > 1);
+        Source::view(0, self.shape.iter().enumerate().map(|(axis, &len)| (len, counts(axis))))
+    }
+}
+
+pub(super) fn run(x: CubeTensor, affine: &Affine, shape: &Shape) -> CubeTensor {
+    let (mut strides, samples) = match (&affine.packed, affine.layout) {
+        (Some(packed), Layout::Planes) => (strided::contiguous(&packed.shape), shape),
+        (Some(packed), _) => (strides(&x), &packed.shape),
+        (None, _) => (strides(&x), shape),
+    };
+    affine.to_output_order(&mut strides);
+    let packed = affine.packed.as_ref();
+    let job = Job {
+        x: &x,
+        affine,
+        shape: samples,
+        strides,
+        bits: packed.map_or(0, |packed| 8 * packed.sample.size()),
+        indices: Indices::new(&[&x], packed.map_or(0, |packed| packed.shape.num_elements())),
+    };
+    let output = match affine.layout {
+        Layout::Pixels if job.bits > 0 => Some(quantize::run(&job, shape)),
+        Layout::Planes => planes::try_run(&job, shape).or_else(|| launch(&job, shape, false)),
+        Layout::Pixels => launch(&job, shape, false),
+        Layout::Same { .. } => launch(&job, shape, is_writable(&x)),
+    };
+    output.unwrap_or(x)
+}
+
+/// The new tensor, unless the map is done in place.
+fn launch(job: &Job, shape: &Shape, in_place: bool) -> Option<CubeTensor> {
+    let Job { x, affine, indices, .. } = *job;
+    let (source, real) = (job.source(), real(affine.dtype));
+    let mut lanes = lanes(x, affine.dtype).min(lanes(x, real));
+    // A store in place must be as wide as the load, and cannot spill into padding.
+    if in_place && !(is_aligned(x) && source.grouped(lanes).is_some()) {
+        lanes = 1;
+    }
+    let builder = LocatorBuilder::new(indices);
+    let (from, loaded) = match job.bits {
+        0 => builder.widest(x, &source, lanes),
+        _ => (builder.build(&source, lanes), 1),
+    };
+    let (formula, table) = formula(x, affine, real);
+    let vectors = source.len().div_ceil(lanes);
+    let output = (!in_place).then(|| Output::new(x, shape, affine.dtype));
+    let input = buffer(x, x.dtype.size() * loaded);
+    let target = output.as_ref().map_or(BufferArg::alias(0, input.len()), |output| {
+        output.buffer(affine.dtype.size() * lanes)
+    });
+    let (count, dim) = units(x, vectors);
+    // SAFETY: a locator gives only offsets of elements of `x`, or channels that have statistics. A
+    // new output is padded to `vectors`, and in place each unit writes just what it read.
+    unsafe {
+        affine_kernel::launch_unchecked(
+            &x.client,
+            count,
+            dim,
+            indices.0,
+            loaded,
+            lanes,
+            input,
+            target,
+            table.into_iter().collect(),
+            formula,
+            from,
+            builder.build(&job.channels(), lanes),
+            vectors,
+            job.bits,
+            in_place,
+            [x.dtype, real, affine.dtype].map(element),
+        );
+    }
+    output.map(|output| output.tensor)
+}

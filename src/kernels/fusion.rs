@@ -1,0 +1,109 @@
+//! Kernels under Burn's fusion.
+//!
+//! This is built whenever a GPU feature is on. Burn's default features make the GPU backend a
+//! `Fusion` without any feature that this crate could see.
+
+use burn::{
+    backend::TensorMetadata,
+    tensor::{DType, Shape},
+};
+use burn_fusion::{
+    Fusion, FusionBackend,
+    custom::{
+        CustomOpIr, HandleContainer, OperationFn, OperationIr, OperationOutput, StreamId, TensorIr,
+    },
+};
+
+use super::{AxisMap, Kernel, Layout, Operand, Primitives, Rule, Task, stock, strided};
+
+/// The largest alignment that a runtime asks of a view into a buffer.
+const VIEW_ALIGNMENT: usize = 256;
+
+// A custom op ends a fusion block. Where stock ops would join the block around them instead, they
+// save whole passes over memory, so those kernels are left to them.
+impl<B: FusionBackend + Primitives> Primitives for Fusion<B> {
+    fn launch(x: Operand<Self>, kernel: &Kernel) -> Operand<Self> {
+        match &kernel.task {
+            Task::Affine(affine) if matches!(affine.layout, Layout::Same { .. }) => {
+                stock::run(kernel, x, None)
+            }
+            _ => defer(kernel, x, None),
+        }
+    }
+
+    fn launch_with(x: Operand<Self>, second: Operand<Self>, kernel: &Kernel) -> Operand<Self> {
+        match &kernel.task {
+            Task::AddSlice(maps) if is_view(maps, x.dtype()) => stock::run(kernel, x, Some(second)),
+            _ => defer(kernel, x, Some(second)),
+        }
+    }
+}
+
+/// Whether Burn would take this slice of a contiguous tensor without copying it.
+fn is_view(maps: &[AxisMap], dtype: DType) -> bool {
+    let shape: Shape = maps.iter().map(|map| map.input).collect();
+    let (mut skipped_before, mut skipped_after) = (0, 0);
+    for (map, stride) in maps.iter().zip(strided::contiguous(&shape)) {
+        match map.rule {
+            Rule::Keep => {}
+            Rule::Slice { start, step: 1 } => {
+                skipped_before += start * stride as usize;
+                skipped_after += (map.input - start - map.output) * stride as usize;
+            }
+            _ => return false,
+        }
+    }
+    [skipped_before, skipped_after]
+        .iter()
+        .all(|skipped| (skipped * dtype.size()).is_multiple_of(VIEW_ALIGNMENT))
+}
+
+/// Queues the kernel as a custom op, to run on the inner backend.
+fn defer<B: FusionBackend + Primitives>(
+    kernel: &Kernel,
+    x: Operand<Fusion<B>>,
+    second: Option<Operand<Fusion<B>>>,
+) -> Operand<Fusion<B>> {
+    let x = x.into_any();
+    let client = x.client.clone();
+    let output = TensorIr::uninit(
+        client.create_empty_handle(),
+        kernel.output.clone(),
+        kernel.dtype(x.dtype),
+    );
+    let (x, second) = (x.into_ir(), second.map(|second| second.into_any().into_ir()));
+    let description = CustomOpIr {
+        id: kernel.op.into(),
+        inputs: std::iter::once(&x).chain(&second).cloned().collect(),
+        outputs: vec![output.clone()],
+        scalars: Vec::new(),
+    };
+    let kernel = kernel.clone();
+    let run = OperationFn(move |handles: &mut HandleContainer<B::Handle>| {
+        let x = resolve::<B>(handles, &x);
+        let result = match &second {
+            None => B::launch(x, &kernel),
+            Some(second) => B::launch_with(x, resolve(handles, second), &kernel),
+        };
+        match result {
+            Operand::Float(y) => handles.register_float_tensor::<B>(&output.id, y),
+            Operand::Int(y) => handles.register_int_tensor::<B>(&output.id, y),
+            Operand::Bool(y) => handles.register_bool_tensor::<B>(&output.id, y),
+        }
+        Ok(())
+    });
+    Operand::from_any(
+        client.register(StreamId::current(), OperationIr::Custom(description), run).output(),
+    )
+}
+
+fn resolve<B: FusionBackend>(
+    handles: &mut HandleContainer<B::Handle>,
+    tensor: &TensorIr,
+) -> Operand<B> {
+    match tensor.dtype {
+        DType::Bool(_) => Operand::Bool(handles.get_bool_tensor::<B>(tensor)),
+        dtype if dtype.is_float() => Operand::Float(handles.get_float_tensor::<B>(tensor)),
+        _ => Operand::Int(handles.get_int_tensor::<B>(tensor)),
+    }
+}

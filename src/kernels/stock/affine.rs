@@ -1,0 +1,36 @@
+//! The image ops as elementwise stock ops.
+
+use burn::{
+    backend::{Backend, TensorMetadata, tensor::FloatTensor},
+    tensor::FloatDType,
+};
+
+use super::{cast, floats, widen};
+use crate::kernels::{Affine, Direction, Operand};
+
+/// Images from bytes and into bytes are converted on the host, and do not come here.
+pub(super) fn run<B: Backend>(x: Operand<B>, affine: &Affine) -> FloatTensor<B> {
+    let mut axes: Vec<_> = (0..x.rank()).collect();
+    affine.to_output_order(&mut axes);
+    let x = if axes.is_sorted() { x } else { x.permute(&axes) };
+    let mut x = match x {
+        Operand::Float(x) => widen::<B>(x),
+        x => B::int_into_float(x.int(), FloatDType::F32),
+    };
+
+    let mut shape = vec![1; axes.len()];
+    shape[affine.channel_axis(axes.len())] = affine.mean.len();
+    let [mean, std] =
+        [&affine.mean, &affine.std].map(|values| floats::<B>(values.to_vec(), &shape, &x));
+    if affine.scale != 1.0 {
+        // Not `div_scalar`, which a backend may turn into a product.
+        shape.fill(1);
+        let scale = floats::<B>(vec![affine.scale], &shape, &x);
+        x = B::float_div(x, scale);
+    }
+    let x = match affine.direction {
+        Direction::Normalize => B::float_div(B::float_sub(x, mean), std),
+        Direction::Restore => B::float_add(B::float_mul(x, std), mean),
+    };
+    cast::<B>(x, affine.dtype)
+}

@@ -1,0 +1,52 @@
+#![doc = include_str!("../README.md")]
+#![deny(missing_docs)]
+
+mod error;
+mod kernels;
+pub mod nn;
+mod ops;
+
+pub use error::{Error, ErrorKind};
+pub use ops::{
+    args::Integer,
+    depth_space::{
+        Block, BlockOrder, DepthSpaceExt, depth_to_space_output_shape, space_to_depth_output_shape,
+    },
+    image::{
+        ImageExt, ImageOptions, NormalizeExt, PerChannel, Pixels, Sample, image_from_bytes,
+        image_into_bytes, image_to_tensor_output_shape, normalize_output_shape,
+        try_image_from_bytes, try_image_into_bytes,
+    },
+    pad::{Border, Borders, Fill, PadExt, Pads, Widths, pad_output_shape},
+    repeat::{Counts, RepeatExt, repeat_output_shape},
+    route::is_accelerated,
+    slice_sum::{SliceSumExt, Slices, slice_sum_output_shape},
+};
+
+/// The ops on backend primitives, for other Burn extensions.
+///
+/// A plan checks an op's arguments against a shape, once. Its family's trait then runs it on the
+/// primitives of Flex, NdArray, CubeCL, `Dispatch`, or `Fusion` and `Autodiff` around them. The
+/// traits are sealed. Their methods panic if a tensor is not what the plan was made for, or if the
+/// device cannot hold the result.
+pub mod backend {
+    pub use crate::ops::{
+        depth_space::{DepthSpaceOps, DepthSpacePlan},
+        image::{ImageOps, ImagePlan},
+        pad::{PadOps, PadPlan},
+        repeat::{RepeatOps, RepeatPlan},
+        slice_sum::{SliceSumOps, SliceSumPlan},
+    };
+}
+
+/// The tensor methods and their arguments. Import it beside `burn::prelude::*`.
+pub mod prelude {
+    pub use crate::{
+        BlockOrder, Border, DepthSpaceExt, ImageExt, ImageOptions, NormalizeExt, PadExt, Pads,
+        RepeatExt, SliceSumExt, image_from_bytes, image_into_bytes,
+    };
+}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/porting.md")]
+struct PortingGuide;

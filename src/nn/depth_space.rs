@@ -1,0 +1,111 @@
+use burn::{
+    config::Config,
+    module::Module,
+    tensor::{Tensor, kind::Basic},
+};
+
+use crate::{BlockOrder, DepthSpaceExt};
+
+/// The configuration of a [`DepthToSpace`].
+///
+/// ```
+/// use burn_shapeops::{BlockOrder, nn::DepthToSpaceConfig};
+///
+/// assert_eq!(DepthToSpaceConfig::new(vec![2, 2], BlockOrder::CRD).block, [2, 2]);
+/// ```
+#[derive(Config, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct DepthToSpaceConfig {
+    /// The block's size on each of one to three spatial axes.
+    pub block: Vec<usize>,
+    /// There is no default, since the frameworks disagree.
+    pub order: BlockOrder,
+}
+
+impl DepthToSpaceConfig {
+    /// Makes the module.
+    pub fn init(&self) -> DepthToSpace {
+        DepthToSpace { block: self.block.clone(), order: self.order }
+    }
+}
+
+/// Applies [`DepthSpaceExt::depth_to_space`].
+///
+/// ```
+/// use burn::prelude::*;
+/// use burn_shapeops::{BlockOrder, nn::DepthToSpaceConfig};
+///
+/// let module = DepthToSpaceConfig::new(vec![2, 2], BlockOrder::CRD).init();
+/// let x = Tensor::<4>::zeros([1, 12, 4, 4], &Device::default());
+/// assert_eq!(module.forward(x).dims(), [1, 3, 8, 8]);
+/// ```
+#[derive(Module, Debug)]
+#[module(custom_display)]
+pub struct DepthToSpace {
+    #[module(skip)]
+    block: Vec<usize>,
+    #[module(skip)]
+    order: BlockOrder,
+}
+
+impl DepthToSpace {
+    /// Rearranges a tensor of any rank and kind. Panics as [`DepthSpaceExt`] does.
+    #[track_caller]
+    pub fn forward<const D: usize, K: Basic>(&self, input: Tensor<D, K>) -> Tensor<D, K> {
+        input.depth_to_space(&self.block, self.order)
+    }
+}
+
+super::display!(DepthToSpace { block: "{:?}", order: "{}" });
+
+/// The configuration of a [`SpaceToDepth`].
+///
+/// ```
+/// use burn_shapeops::{BlockOrder, nn::SpaceToDepthConfig};
+///
+/// assert_eq!(SpaceToDepthConfig::new(vec![2, 2], BlockOrder::CRD).block, [2, 2]);
+/// ```
+#[derive(Config, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct SpaceToDepthConfig {
+    /// The block's size on each of one to three spatial axes.
+    pub block: Vec<usize>,
+    /// There is no default, since the frameworks disagree.
+    pub order: BlockOrder,
+}
+
+impl SpaceToDepthConfig {
+    /// Makes the module.
+    pub fn init(&self) -> SpaceToDepth {
+        SpaceToDepth { block: self.block.clone(), order: self.order }
+    }
+}
+
+/// Applies [`DepthSpaceExt::space_to_depth`].
+///
+/// ```
+/// use burn::prelude::*;
+/// use burn_shapeops::{BlockOrder, nn::SpaceToDepthConfig};
+///
+/// let module = SpaceToDepthConfig::new(vec![2, 2], BlockOrder::CRD).init();
+/// let x = Tensor::<4>::zeros([1, 12, 4, 4], &Device::default());
+/// assert_eq!(module.forward(x).dims(), [1, 48, 2, 2]);
+/// ```
+#[derive(Module, Debug)]
+#[module(custom_display)]
+pub struct SpaceToDepth {
+    #[module(skip)]
+    block: Vec<usize>,
+    #[module(skip)]
+    order: BlockOrder,
+}
+
+impl SpaceToDepth {
+    /// Rearranges a tensor of any rank and kind. Panics as [`DepthSpaceExt`] does.
+    #[track_caller]
+    pub fn forward<const D: usize, K: Basic>(&self, input: Tensor<D, K>) -> Tensor<D, K> {
+        input.space_to_depth(&self.block, self.order)
+    }
+}
+
+super::display!(SpaceToDepth { block: "{:?}", order: "{}" });

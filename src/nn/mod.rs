@@ -1,0 +1,28 @@
+//! The ops as modules, in the style of `burn::nn`.
+//!
+//! None has parameters, so they add nothing to a model's record, and weights from PyTorch load into
+//! a model that holds them. A config's JSON stays readable in every later release.
+
+mod depth_space;
+mod normalize;
+mod pad;
+
+pub use depth_space::{DepthToSpace, DepthToSpaceConfig, SpaceToDepth, SpaceToDepthConfig};
+pub use normalize::{ImageNormalize, ImageNormalizeConfig};
+pub use pad::{Pad, PadConfig};
+
+/// Displays a module on one line, with these fields in these formats.
+macro_rules! display {
+    ($module:ty { $($field:ident: $format:literal),* }) => {
+        impl burn::module::ModuleDisplay for $module {
+            fn custom_settings(&self) -> Option<burn::module::DisplaySettings> {
+                burn::module::DisplaySettings::new().with_new_line_after_attribute(false).optional()
+            }
+
+            fn custom_content(&self, content: burn::module::Content) -> Option<burn::module::Content> {
+                content$(.add(stringify!($field), &format!($format, self.$field)))*.optional()
+            }
+        }
+    };
+}
+use display;

@@ -1,0 +1,113 @@
+//! Checks and conversions that the families share.
+
+use burn::tensor::Shape;
+
+use crate::error::{Call, Error};
+
+mod sealed {
+    pub trait Widen {
+        fn widen(self) -> i128;
+    }
+}
+pub(crate) use sealed::Widen;
+
+/// Any primitive integer type, as a width, a count or a block size. Sealed.
+///
+/// The value is checked, never cast, so a huge width cannot turn into a crop.
+///
+/// ```
+/// use burn_shapeops::repeat_output_shape;
+///
+/// assert_eq!(repeat_output_shape([2], Some(0), 3u8).unwrap().dims(), [6]);
+/// assert!(repeat_output_shape([2], Some(0), -3i64).is_err());
+/// ```
+pub trait Integer: Copy + Widen {}
+
+macro_rules! integers {
+    ($($ty:ty)*) => {$(
+        impl Widen for $ty {
+            fn widen(self) -> i128 {
+                // Only a `u128` can fail, and it is as much too large either way.
+                i128::try_from(self).unwrap_or(i128::MAX)
+            }
+        }
+        impl Integer for $ty {}
+    )*};
+}
+integers!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
+
+/// Given `fn from_list(&[$item]) -> $target`, implements `From` for the other forms of a list.
+macro_rules! from_lists {
+    ($target:ty, $item:ty, [$($generics:tt)*]) => {
+        impl<$($generics)*> From<&[$item]> for $target {
+            fn from(list: &[$item]) -> Self {
+                Self::from_list(list)
+            }
+        }
+        impl<const N: usize, $($generics)*> From<[$item; N]> for $target {
+            fn from(list: [$item; N]) -> Self {
+                Self::from_list(&list)
+            }
+        }
+        impl<const N: usize, $($generics)*> From<&[$item; N]> for $target {
+            fn from(list: &[$item; N]) -> Self {
+                Self::from_list(list)
+            }
+        }
+        impl<$($generics)*> From<Vec<$item>> for $target {
+            fn from(list: Vec<$item>) -> Self {
+                Self::from_list(&list)
+            }
+        }
+        impl<$($generics)*> From<&Vec<$item>> for $target {
+            fn from(list: &Vec<$item>) -> Self {
+                Self::from_list(list)
+            }
+        }
+    };
+}
+pub(crate) use from_lists;
+
+impl Call<'_> {
+    /// Resolves a possibly negative `dim` against the input's rank.
+    pub fn axis(self, dim: isize) -> Result<usize, Error> {
+        let rank = self.shape.len();
+        let axis = match usize::try_from(dim) {
+            Ok(axis) => Some(axis),
+            Err(_) => rank.checked_add_signed(dim),
+        };
+        axis.filter(|&axis| axis < rank)
+            .ok_or_else(|| self.invalid(format_args!("dim {dim} is out of range for rank {rank}")))
+    }
+
+    /// The shape with these lengths, unless it overflows. `cause` names the argument to blame.
+    ///
+    /// Axes of length 0 are left out of the product, since the strides of an empty tensor must
+    /// not overflow either.
+    pub fn output_shape(
+        self,
+        lens: impl Iterator<Item = i128> + Clone,
+        cause: impl std::fmt::Display,
+    ) -> Result<Shape, Error> {
+        let size = lens
+            .clone()
+            .try_fold(1isize, |size, len| size.checked_mul(isize::try_from(len.max(1)).ok()?));
+        match size {
+            Some(_) => Ok(lens.map(|len| len as usize).collect()),
+            None => Err(self.too_large(format_args!(
+                "with {cause}, the size of the result {:?} overflows",
+                lens.collect::<Vec<_>>()
+            ))),
+        }
+    }
+
+    /// Refuses an input shape, given from outside, that no tensor could have.
+    pub fn check_input(self) -> Result<Self, Error> {
+        self.output_shape(self.lens(), "this input")?;
+        Ok(self)
+    }
+
+    pub fn lens(self) -> impl Iterator<Item = i128> + Clone {
+        self.shape.iter().map(|&len| len as i128)
+    }
+}

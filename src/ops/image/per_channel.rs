@@ -1,0 +1,85 @@
+//! A mean or a standard deviation.
+
+use burn::tensor::DType;
+
+use crate::{
+    error::{Call, Error, ensure},
+    kernels::Coefficients,
+    ops::args::from_lists,
+};
+
+/// A mean or a std: one number for all channels, or a list with one for each, in f32 or f64.
+///
+/// ```
+/// use burn_shapeops::PerChannel;
+///
+/// assert_eq!(PerChannel::from(0.5f32), PerChannel::from([0.5f64]));
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct PerChannel(Coefficients);
+
+impl PerChannel {
+    fn from_list<F: Copy + Into<f64>>(values: &[F]) -> Self {
+        Self(values.iter().map(|&value| value.into()).collect())
+    }
+}
+
+from_lists!(PerChannel, F, [F: Copy + Into<f64>]);
+
+macro_rules! from_number {
+    ($($ty:ty)*) => {$(
+        impl From<$ty> for PerChannel {
+            fn from(value: $ty) -> Self {
+                Self::from_list(&[value])
+            }
+        }
+        impl From<&$ty> for PerChannel {
+            fn from(value: &$ty) -> Self {
+                Self::from_list(&[*value])
+            }
+        }
+    )*};
+}
+from_number!(f32 f64 i32);
+
+/// `value` at the precision that arithmetic on `dtype` is done in.
+pub(super) fn as_computed(value: f64, dtype: DType) -> f64 {
+    match dtype {
+        DType::F64 => value,
+        _ => f64::from(value as f32),
+    }
+}
+
+/// Checks `mean` and `std`, and gives them one length: 1, or the number of channels.
+pub(super) fn checked(
+    call: Call,
+    channels: usize,
+    dtype: DType,
+    PerChannel(mut mean): PerChannel,
+    PerChannel(mut std): PerChannel,
+) -> Result<[Coefficients; 2], Error> {
+    for (name, values) in [("mean", &mean), ("std", &std)] {
+        ensure!(
+            call,
+            values.len() == 1 || values.len() == channels,
+            "{name} {values:?} has {} values for {channels} channels",
+            values.len()
+        );
+        let finite = values.iter().all(|&value| as_computed(value, dtype).is_finite());
+        ensure!(call, finite, "{name} {values:?} must be finite");
+    }
+    let nonzero = std.iter().all(|&value| as_computed(value, dtype) != 0.0);
+    ensure!(call, nonzero, "std {std:?} must not be zero");
+    match (&mean[..], &std[..]) {
+        (&[one], each) => mean = Coefficients::from_elem(one, each.len()),
+        (each, &[one]) => std = Coefficients::from_elem(one, each.len()),
+        _ => {}
+    }
+    Ok([mean, std])
+}
+
+/// Checks `mean` and `std` as far as that is possible without a tensor.
+pub(crate) fn check_statistics(op: &'static str, mean: &[f64], std: &[f64]) -> Result<(), Error> {
+    let channels = mean.len().max(std.len()).max(1);
+    checked(Call::new(op, &[]), channels, DType::F64, mean.into(), std.into()).map(drop)
+}

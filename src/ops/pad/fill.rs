@@ -1,0 +1,135 @@
+//! A fill value, kept exactly until the dtype is known.
+
+use std::fmt;
+
+use burn::tensor::{DType, bf16, f16};
+use serde::{Deserialize, Serialize};
+
+use crate::kernels::Number;
+
+/// A constant or a ramp's end: any integer, float or bool, kept exactly as given.
+///
+/// It is an error if the tensor's dtype cannot hold it. A float rounds to a float dtype, and must
+/// be whole for an integer one. In JSON the floats that it lacks are `"nan"`, `"inf"` and `"-inf"`.
+///
+/// ```
+/// use burn::prelude::*;
+/// use burn::tensor::DType;
+/// use burn_shapeops::prelude::*;
+///
+/// let x = Tensor::<1, Int>::from_data([0i64], (&Device::default(), DType::I64));
+/// let odd = (1i64 << 53) + 1;
+/// assert_eq!(x.pad_dim(0, (0, 1), Border::constant(odd)).into_data(), TensorData::from([0, odd]));
+/// ```
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Json", into = "Json")]
+pub struct Fill(Number);
+
+macro_rules! fills {
+    ($variant:ident as $wide:ty: $($ty:ty)*) => {$(
+        impl From<$ty> for Fill {
+            fn from(value: $ty) -> Self {
+                Self(Number::$variant(value as $wide))
+            }
+        }
+    )*};
+}
+fills!(Int as i128: bool i8 i16 i32 i64 isize u8 u16 u32 u64 usize);
+fills!(Float as f64: f32 f64);
+
+impl From<f16> for Fill {
+    fn from(value: f16) -> Self {
+        value.to_f64().into()
+    }
+}
+
+impl From<bf16> for Fill {
+    fn from(value: bf16) -> Self {
+        value.to_f64().into()
+    }
+}
+
+impl Fill {
+    /// The value as `dtype` holds it, if it can.
+    pub(super) fn to_dtype(self, dtype: DType) -> Option<Number> {
+        if dtype.is_float() {
+            let exact = match self.0 {
+                Number::Int(value) => value as f64,
+                Number::Float(value) => value,
+            };
+            let rounded = match dtype {
+                DType::F64 => exact,
+                DType::F16 => f16::from_f64(exact).to_f64(),
+                DType::BF16 => bf16::from_f64(exact).to_f64(),
+                _ => f64::from(exact as f32),
+            };
+            return (rounded.is_finite() == exact.is_finite()).then_some(Number::Float(rounded));
+        }
+        let value = match self.0 {
+            Number::Int(value) => value,
+            Number::Float(value) if value.fract() == 0.0 => value as i128,
+            Number::Float(_) => return None,
+        };
+        let bits = 8 * dtype.size();
+        let range = match dtype {
+            DType::Bool(_) => 0..2,
+            _ if dtype.is_uint() => 0..1 << bits,
+            _ => -1 << (bits - 1)..1 << (bits - 1),
+        };
+        range.contains(&value).then_some(Number::Int(value))
+    }
+}
+
+impl fmt::Debug for Fill {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Number::Int(value) => value.fmt(f),
+            Number::Float(value) => value.fmt(f),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Json {
+    Signed(i64),
+    Unsigned(u64),
+    Finite(f64),
+    Spelled(NonFinite),
+}
+
+#[derive(Serialize, Deserialize)]
+enum NonFinite {
+    #[serde(rename = "nan")]
+    Nan,
+    #[serde(rename = "inf")]
+    Infinity,
+    #[serde(rename = "-inf")]
+    NegInfinity,
+}
+
+impl From<Fill> for Json {
+    fn from(fill: Fill) -> Self {
+        match fill.0 {
+            Number::Int(value) if value < 0 => Self::Signed(value as i64),
+            Number::Int(value) => Self::Unsigned(value as u64),
+            Number::Float(f64::INFINITY) => Self::Spelled(NonFinite::Infinity),
+            Number::Float(f64::NEG_INFINITY) => Self::Spelled(NonFinite::NegInfinity),
+            Number::Float(value) if value.is_nan() => Self::Spelled(NonFinite::Nan),
+            Number::Float(value) => Self::Finite(value),
+        }
+    }
+}
+
+impl From<Json> for Fill {
+    fn from(json: Json) -> Self {
+        match json {
+            Json::Signed(value) => value.into(),
+            Json::Unsigned(value) => value.into(),
+            Json::Finite(value) => value.into(),
+            Json::Spelled(NonFinite::Nan) => f64::NAN.into(),
+            Json::Spelled(NonFinite::Infinity) => f64::INFINITY.into(),
+            Json::Spelled(NonFinite::NegInfinity) => f64::NEG_INFINITY.into(),
+        }
+    }
+}

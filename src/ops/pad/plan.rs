@@ -1,0 +1,181 @@
+//! Turns widths and borders into kernels.
+
+use burn::tensor::{DType, Shape};
+
+use super::{Border, Borders, Fill, Pads, Widths};
+use crate::{
+    error::{Call, Error, OrPanic, ensure},
+    kernels::{
+        AxisMap, BorderFill, Edge, Formula, Kernel, Number, Operand, Padding, Primitives,
+        Statistic, Task,
+    },
+    ops::route,
+};
+
+const OP: &str = "pad";
+
+/// A checked pad, for [`PadOps`](super::PadOps).
+///
+/// ```
+/// use burn::tensor::DType;
+/// use burn_shapeops::{Border, backend::PadPlan};
+///
+/// let plan = PadPlan::new([2, 3], DType::F32, [(4, -1)], Border::Reflect).unwrap();
+/// assert_eq!(plan.output_shape().dims(), [2, 6]);
+/// ```
+#[derive(Clone, Debug)]
+pub struct PadPlan {
+    dtype: DType,
+    /// Gives the result its size, with zeros where a border is still to be computed. A border
+    /// that only moves elements commutes with the others, so all of those are done here.
+    gather: Kernel,
+    /// Overwrite the computed borders in place, axis by axis.
+    borders: Vec<BorderFill>,
+}
+
+/// How a border is made.
+#[derive(Clone, Copy)]
+enum Method {
+    Moved(Edge),
+    Computed(Formula),
+}
+
+impl PadPlan {
+    /// Plans [`PadExt::pad_with`](super::PadExt::pad_with) for an input of this shape and dtype.
+    pub fn new(
+        shape: impl Into<Shape>,
+        dtype: DType,
+        pads: impl Into<Pads>,
+        borders: impl Into<Borders>,
+    ) -> Result<Self, Error> {
+        Self::checked(shape.into(), dtype, &pads.into(), &borders.into().0)
+    }
+
+    /// The shape of the result.
+    pub fn output_shape(&self) -> &Shape {
+        &self.gather.output
+    }
+
+    fn checked(shape: Shape, dtype: DType, pads: &Pads, borders: &[Border]) -> Result<Self, Error> {
+        let call = Call::new(OP, &shape).check_input()?;
+        ensure!(call, !matches!(dtype, DType::QFloat(_)), "dtype {dtype:?} must be dequantized");
+        let widths = pads.per_axis(call)?;
+        let named = widths.iter().flatten().count();
+        ensure!(
+            call,
+            borders.len() == 1 || borders.len() == named,
+            "got {} borders for pads {pads:?}; expected 1 or {named}",
+            borders.len()
+        );
+        for (axis, (len, pair)) in call.lens().zip(&widths).enumerate() {
+            let Some(pair @ Widths(before, after)) = *pair else {
+                continue;
+            };
+            ensure!(
+                call,
+                before.min(0).saturating_add(after.min(0)) >= -len,
+                "widths {pair:?} crop more than axis {axis} of length {len} holds"
+            );
+        }
+        let lens = call.lens().zip(&widths).map(|(len, pair)| {
+            pair.map_or(len, |pair| len.saturating_add(pair.0).saturating_add(pair.1))
+        });
+        let output = call.output_shape(lens, format_args!("pads {pads:?}"))?;
+
+        let mut maps: Vec<_> = shape.iter().copied().map(AxisMap::keep).collect();
+        let mut computed = Vec::new();
+        let named = widths.iter().enumerate().filter_map(|(axis, pair)| Some((axis, (*pair)?)));
+        for ((axis, pair), border) in named.zip(borders.iter().cycle()) {
+            let [before, after, start, cut] =
+                [pair.0, pair.1, -pair.0, -pair.1].map(|width| width.max(0) as usize);
+            let kept = shape[axis] - start - cut;
+            let method = method(call, dtype, border, kept)?;
+            let grows = before + after > 0;
+            ensure!(
+                call,
+                kept > 0 || !grows || matches!(border, Border::Constant(..)),
+                "border {border:?} cannot extend axis {axis} by {pair:?}, since it is empty"
+            );
+            let edge = match method {
+                Method::Moved(edge) => edge,
+                // A constant is done by the gather, and again if a computed border covered its corners.
+                Method::Computed(Formula::Constant(values)) if computed.is_empty() => {
+                    Edge::Constant(values.map(|value| value.bits(dtype)))
+                }
+                Method::Computed(formula) => {
+                    if grows {
+                        computed.push(BorderFill { axis, widths: [before, after], kept, formula });
+                    }
+                    Edge::Constant([0; 2])
+                }
+            };
+            let padding = Padding::new(before, kept, edge);
+            maps[axis] = AxisMap::pad(shape[axis], output[axis], start, padding);
+        }
+        Ok(Self {
+            dtype,
+            gather: Kernel::new(OP, shape, output, Task::gather(maps)),
+            borders: computed,
+        })
+    }
+
+    #[track_caller]
+    pub(super) fn run<B: Primitives>(&self, x: Operand<B>) -> Operand<B> {
+        route::check_dtype(OP, &x, self.dtype).or_panic();
+        let mut y = route::unary(&self.gather, x);
+        for border in &self.borders {
+            let shape = self.output_shape();
+            let kernel = Kernel::new(OP, shape.clone(), shape.clone(), Task::Border(*border));
+            y = route::unary(&kernel, y);
+        }
+        y
+    }
+}
+
+/// Checks a border against the dtype, and fits it to an axis that keeps `kept` elements.
+fn method(call: Call, dtype: DType, border: &Border, kept: usize) -> Result<Method, Error> {
+    let arithmetic = matches!(
+        border,
+        Border::ReflectOdd
+            | Border::SymmetricOdd
+            | Border::LinearRamp(..)
+            | Border::Mean(_)
+            | Border::Median(_)
+    );
+    ensure!(
+        call,
+        !(arithmetic && dtype.is_bool()),
+        "border {border:?} needs arithmetic, which dtype bool lacks"
+    );
+    let number = |what: &str, fill: Fill| -> Result<Number, Error> {
+        fill.to_dtype(dtype).ok_or_else(|| {
+            call.invalid(format_args!("dtype {} cannot hold the {what} {fill:?}", dtype.name()))
+        })
+    };
+    let statistic = |statistic, lengths: Option<(usize, usize)>| {
+        let (before, after) = lengths.unwrap_or((usize::MAX, usize::MAX));
+        ensure!(call, before > 0 && after > 0, "stat_length ({before}, {after}) must be positive");
+        Ok(Formula::Statistic(statistic, [before.min(kept), after.min(kept)]))
+    };
+    Ok(Method::Computed(match *border {
+        Border::Edge => return Ok(Method::Moved(Edge::Replicate)),
+        Border::Reflect => return Ok(Method::Moved(Edge::Reflect)),
+        Border::Symmetric => return Ok(Method::Moved(Edge::Symmetric)),
+        Border::Wrap => return Ok(Method::Moved(Edge::Wrap)),
+        Border::ReflectOdd | Border::SymmetricOdd if kept == 1 => {
+            return Ok(Method::Moved(Edge::Replicate));
+        }
+        Border::ReflectOdd => Formula::Odd { skip: 1 },
+        Border::SymmetricOdd => Formula::Odd { skip: 0 },
+        Border::Constant(before, after) => {
+            Formula::Constant([number("fill", before)?, number("fill", after)?])
+        }
+        Border::LinearRamp(before, after) => {
+            Formula::Ramp([number("ramp end", before)?, number("ramp end", after)?])
+        }
+        Border::Maximum(lengths) => statistic(Statistic::Maximum, lengths)?,
+        Border::Minimum(lengths) => statistic(Statistic::Minimum, lengths)?,
+        Border::Mean(lengths) => statistic(Statistic::Mean, lengths)?,
+        Border::Median(lengths) => statistic(Statistic::Median, lengths)?,
+    }))
+}

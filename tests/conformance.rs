@@ -1,0 +1,15 @@
+//! Runs the reference cases in `$SHAPEOPS_CASES`, or the project's own, on every device.
+
+#[path = "support/cases.rs"]
+mod cases;
+mod support;
+
+#[test]
+fn conformance() {
+    let cases = cases::load();
+    assert!(!support::DEVICES.is_empty(), "no device is compiled in");
+    println!();
+    let failed =
+        support::DEVICES.iter().map(|name| cases::run(name, &support::device(name), &cases));
+    assert_eq!(failed.sum::<usize>(), 0, "some cases failed");
+}

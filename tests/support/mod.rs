@@ -1,0 +1,68 @@
+//! Shared by the tests and the benchmark: devices, tensors of any rank, and ops as data.
+#![allow(dead_code, reason = "each target that includes this uses a part of it")]
+
+pub mod op;
+pub mod tensor;
+
+use std::{
+    cell::Cell,
+    panic::{self, AssertUnwindSafe},
+    sync::Once,
+};
+
+use burn::tensor::{DType, Device};
+
+/// Every device that is compiled in.
+pub const DEVICES: &[&str] = &[
+    #[cfg(feature = "ndarray")]
+    "ndarray",
+    #[cfg(feature = "flex")]
+    "flex",
+    #[cfg(feature = "wgpu")]
+    "wgpu",
+];
+
+pub fn device(name: &str) -> Device {
+    match name {
+        #[cfg(feature = "ndarray")]
+        #[allow(deprecated, reason = "Burn has deprecated the backend")]
+        "ndarray" => Device::ndarray(),
+        #[cfg(feature = "flex")]
+        "flex" => Device::flex(),
+        #[cfg(feature = "wgpu")]
+        "wgpu" => Device::wgpu(Default::default()),
+        _ => panic!("device {name} is not compiled in; there are {DEVICES:?}"),
+    }
+}
+
+/// The dtype with this name, or `None` if the device itself lacks it.
+pub fn dtype(name: &str, device: &Device) -> Option<DType> {
+    use DType::*;
+    let all = [F64, F32, F16, BF16, I64, I32, I16, I8, U64, U32, U16, U8];
+    let dtype = match name {
+        "bool" => device.settings().bool_dtype.into(),
+        _ => all.into_iter().find(|dtype| dtype.name() == name).expect("a known dtype"),
+    };
+    device.supports_dtype(dtype).then_some(dtype)
+}
+
+/// Runs `f`, and returns its panic's message instead of printing it.
+pub fn catch<T>(f: impl FnOnce() -> T) -> Result<T, String> {
+    thread_local!(static QUIET: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !QUIET.get() {
+                report(info);
+            }
+        }));
+    });
+    QUIET.set(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(f));
+    QUIET.set(false);
+    result.map_err(|payload| match payload.downcast::<String>() {
+        Ok(message) => *message,
+        Err(payload) => payload.downcast_ref::<&str>().unwrap_or(&"unknown panic").to_string(),
+    })
+}
