@@ -25,9 +25,9 @@ pub struct Case {
     output: Option<Array>,
     #[serde(default)]
     tolerance: f64,
-    upstream: Option<Array>,
+    upstream: Option<Vec<Value>>,
     #[serde(default)]
-    grads: Vec<Array>,
+    grads: Vec<Vec<Value>>,
     #[serde(default)]
     grad_tolerance: f64,
     error: Option<String>,
@@ -109,18 +109,24 @@ impl Case {
         let Some(upstream) = &self.upstream else {
             return Ok(());
         };
+        let upstream = output.with_data(upstream);
         let device = device.clone().autodiff();
         let leaves: Vec<_> = inputs(&device).into_iter().map(Any::require_grad).collect();
         let y = apply(&leaves);
         output.compare("output under autodiff", &y, result, self.tolerance)?;
         let grads = y.gradients(Some(Any::from_data(upstream.to_data(result), &device)), &leaves);
         assert_eq!(grads.len(), self.grads.len(), "one gradient for each input");
-        let mut pairs = self.grads.iter().zip(&grads);
+        let wanted = self.inputs.iter().zip(&self.grads).map(|(x, grad)| x.with_data(grad));
+        let mut pairs = wanted.zip(&grads);
         pairs.try_for_each(|(want, got)| want.compare("gradient", got, dtype, self.grad_tolerance))
     }
 }
 
 impl Array {
+    fn with_data(&self, data: &[Value]) -> Self {
+        Self { shape: self.shape.clone(), data: data.to_vec() }
+    }
+
     /// Floats are rounded to the dtype, and integers never pass through one.
     fn to_data(&self, dtype: DType) -> TensorData {
         let (values, shape) = (self.data.iter(), &self.shape[..]);

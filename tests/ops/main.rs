@@ -1,0 +1,34 @@
+//! The cross-backend matrix: each test is written once, and runs on every device.
+
+/// Makes a test for each device of each `fn(&Device)`.
+macro_rules! matrix {
+    ($($test:ident),* $(,)?) => {
+        matrix!(@on "ndarray" ndarray $($test)*);
+        matrix!(@on "flex" flex $($test)*);
+        matrix!(@on "wgpu" wgpu $($test)*);
+    };
+    (@on $name:literal $device:ident $($test:ident)*) => {
+        #[cfg(feature = $name)]
+        mod $device {
+            $(#[test]
+            fn $test() {
+                super::$test(&crate::support::device($name));
+            })*
+        }
+    };
+}
+
+mod api;
+mod check;
+mod errors;
+mod gradients;
+mod images;
+mod large;
+mod layout;
+mod modules;
+mod properties;
+mod reference;
+#[path = "../support/mod.rs"]
+mod support;
+mod thresholds;
+mod values;
