@@ -2,7 +2,8 @@
 
 use burn::{
     config::config_to_json,
-    module::{Module, ModuleRecord},
+    module::Module,
+    store::ModuleRecord,
     nn::conv::{Conv2d, Conv2dConfig},
     prelude::*,
 };
