@@ -71,15 +71,19 @@ fn main() -> Result<()> {
     let mut rows = Vec::new();
     for workload in workloads {
         let workload = workload.scaled(args.scale.into());
-        for backward in [false, true].into_iter().filter(|&backward| workload.backward || !backward) {
-            let row = workload.measure(&device, backward, !args.no_stock).with_context(|| workload.id.clone())?;
+        for backward in [false, true].into_iter().filter(|&backward| workload.backward || !backward)
+        {
+            let row = workload
+                .measure(&device, backward, !args.no_stock)
+                .with_context(|| workload.id.clone())?;
             row.print();
             rows.push(row);
         }
     }
     report::summary(&rows, args.sweeps);
     if let Some(path) = &args.json {
-        fs::write(path, serde_json::to_string_pretty(&rows)?).with_context(|| path.display().to_string())?;
+        fs::write(path, serde_json::to_string_pretty(&rows)?)
+            .with_context(|| path.display().to_string())?;
     }
     Ok(())
 }

@@ -25,8 +25,10 @@ struct Args {
 fn main() -> Result<()> {
     let Args { photo, output } = Args::parse();
     let photo = image::open(&photo).with_context(|| format!("cannot read {}", photo.display()))?;
-    let photo = photo.resize_to_fill(SIZE[1] as u32, SIZE[0] as u32, FilterType::CatmullRom).into_rgb8();
-    let x = image_from_bytes(&photo, [SIZE[0], SIZE[1], 3], &ImageOptions::new(), &Device::default());
+    let photo =
+        photo.resize_to_fill(SIZE[1] as u32, SIZE[0] as u32, FilterType::CatmullRom).into_rgb8();
+    let x =
+        image_from_bytes(&photo, [SIZE[0], SIZE[1], 3], &ImageOptions::new(), &Device::default());
 
     let borders = [
         Border::constant(0.5),
@@ -42,7 +44,9 @@ fn main() -> Result<()> {
         Border::Mean(None),
         Border::Median(None),
     ];
-    let tile = |border: &Border| x.clone().pad_with([(WIDTH, WIDTH); 2], *border).pad_with([(4, 4); 2], 1.0);
+    let tile = |border: &Border| {
+        x.clone().pad_with([(WIDTH, WIDTH); 2], *border).pad_with([(4, 4); 2], 1.0)
+    };
     let rows = borders.chunks(COLUMNS).map(|row| {
         println!("{row:?}");
         Tensor::cat(row.iter().map(tile).collect(), 2)
@@ -53,7 +57,10 @@ fn main() -> Result<()> {
     let bytes = image_into_bytes(gallery, &ImageOptions::new());
     let name = || output.display().to_string();
     fs::create_dir_all(output.parent().with_context(name)?).with_context(name)?;
-    RgbImage::from_vec(width as u32, height as u32, bytes).expect("RGB").save(&output).with_context(name)?;
+    RgbImage::from_vec(width as u32, height as u32, bytes)
+        .expect("RGB")
+        .save(&output)
+        .with_context(name)?;
     println!("wrote {}", name());
     Ok(())
 }

@@ -57,7 +57,12 @@ impl Gpu {
         drop(observation);
         let launches = names.0.lock().unwrap().clone();
         let allocations = after.number_allocs as i64 - before.number_allocs as i64;
-        Cost { result, launches, allocations, bytes: after.bytes_in_use as i64 - before.bytes_in_use as i64 }
+        Cost {
+            result,
+            launches,
+            allocations,
+            bytes: after.bytes_in_use as i64 - before.bytes_in_use as i64,
+        }
     }
 
     /// Runs `work` while the device records a graph, and so refuses to be read or waited for.
@@ -74,7 +79,8 @@ impl Gpu {
     fn tensor(&self, shape: &[usize], permuted: bool, device: &Device) -> Any {
         let mut axes: Vec<_> = (0..shape.len()).collect();
         axes.reverse();
-        let stored: Vec<_> = if permuted { shape.iter().rev().copied().collect() } else { shape.to_vec() };
+        let stored: Vec<_> =
+            if permuted { shape.iter().rev().copied().collect() } else { shape.to_vec() };
         let x = Any::new(&vec![1.0; shape.iter().product()], &stored, DType::F32, device);
         if permuted { x.permute(&axes) } else { x }
     }
@@ -97,19 +103,32 @@ fn calls(len: usize) -> Vec<(Op, Vec<Vec<usize>>)> {
         (Op::SliceAdd(vec![Slice::from(1..3)]), vec![vec![4, len], vec![2, len]]),
         (Op::Normalize(-3, statistics()), x()),
     ];
-    calls.extend([Border::constant(1), Border::Edge, Border::Reflect, Border::Wrap].map(|border| (pad(border), x())));
+    calls.extend(
+        [Border::constant(1), Border::Edge, Border::Reflect, Border::Wrap]
+            .map(|border| (pad(border), x())),
+    );
     calls
 }
 
 fn one_launch_and_one_allocation(gpu: &Gpu) {
     let autodiff = gpu.device.clone().autodiff();
-    for ((op, shapes), permuted) in calls(9).iter().chain(&calls(16)).flat_map(|call| [(call, false), (call, true)]) {
-        let inputs: Vec<_> = shapes.iter().map(|shape| gpu.tensor(shape, permuted, &autodiff).require_grad()).collect();
+    for ((op, shapes), permuted) in
+        calls(9).iter().chain(&calls(16)).flat_map(|call| [(call, false), (call, true)])
+    {
+        let inputs: Vec<_> = shapes
+            .iter()
+            .map(|shape| gpu.tensor(shape, permuted, &autodiff).require_grad())
+            .collect();
         let what = format!("{op:?} on {shapes:?}, permuted: {permuted}");
         let forward = gpu.cost(|| op.apply(inputs[0].clone(), inputs.get(1).cloned()));
         // A list of counts keeps its table for the backward pass.
         let tables = i64::from(matches!(op, Op::Repeat { counts, .. } if counts.len() > 1));
-        assert_eq!((forward.launches.len(), forward.allocations - tables), (1, 1), "{what}: {:?}", forward.launches);
+        assert_eq!(
+            (forward.launches.len(), forward.allocations - tables),
+            (1, 1),
+            "{what}: {:?}",
+            forward.launches
+        );
 
         // Burn's seed is one more launch, and stays alive only as the gradient of a sum.
         let y = forward.result;
@@ -122,14 +141,19 @@ fn one_launch_and_one_allocation(gpu: &Gpu) {
 fn nothing_to_do_launches_nothing(gpu: &Gpu) {
     let x = Tensor::<3>::ones([4, 2, 2], &gpu.device);
     let cost = gpu.cost(|| {
-        let same = x.clone().pixel_shuffle(1).repeat_interleave(0, [1; 4]).pad_with(Pads::all(0), Border::Mean(None));
+        let same = x
+            .clone()
+            .pixel_shuffle(1)
+            .repeat_interleave(0, [1; 4])
+            .pad_with(Pads::all(0), Border::Mean(None));
         (same.normalize_channels(0.0, 1.0), x.clone().repeat_interleave(1, 0).pixel_shuffle(2))
     });
     assert_eq!((cost.launches, cost.bytes), (vec![], 0));
 }
 
 fn owned_inputs_are_overwritten(gpu: &Gpu) {
-    let [a, b] = [64, 65].map(|len| Tensor::<3>::from_data(TensorData::full([3, 4, len], 1f32), &gpu.device));
+    let [a, b] = [64, 65]
+        .map(|len| Tensor::<3>::from_data(TensorData::full([3, 4, len], 1f32), &gpu.device));
     let cost = gpu.cost(|| a.slice_sum(b.clone(), 2, 1..).normalize_channels([1.0, 0.0, 2.0], 2.0));
     assert_eq!((cost.launches.len(), cost.allocations), (2, 0));
     assert_eq!(cost.result.into_data().iter::<f32>().next(), Some(0.5));
@@ -143,15 +167,19 @@ fn nothing_is_read_back(gpu: &Gpu) {
     // The blocks' totals, their scan, the scan of the counts, and the gather.
     assert_eq!(gpu.cost(repeated).launches.len(), 4);
     gpu.without_read_back(|| {
-        let y = repeated().pixel_shuffle(2).pad_with([(1, 1), (2, 2)], [Border::Reflect, Border::Maximum(None)]);
+        let y = repeated()
+            .pixel_shuffle(2)
+            .pad_with([(1, 1), (2, 2)], [Border::Reflect, Border::Maximum(None)]);
         y.clone().slice_sum(y, 2, s![..;-1]).image_to_tensor().backward()
     });
-    let read_back = || gpu.without_read_back(|| x.clone().repeat_interleave_tensor(1, counts.clone(), None));
+    let read_back =
+        || gpu.without_read_back(|| x.clone().repeat_interleave_tensor(1, counts.clone(), None));
     assert!(support::catch(read_back).is_err(), "a read-back goes unnoticed");
 }
 
 fn bytes_are_converted_on_the_device(gpu: &Gpu) {
-    let cost = gpu.cost(|| image_from_bytes(&[7u8; 48], [4, 4, 3], &ImageOptions::new(), &gpu.device));
+    let cost =
+        gpu.cost(|| image_from_bytes(&[7u8; 48], [4, 4, 3], &ImageOptions::new(), &gpu.device));
     assert!(matches!(cost.launches[..], [name] if name.contains("planes")), "{:?}", cost.launches);
     assert_eq!(cost.allocations, 1);
 }
@@ -161,15 +189,25 @@ fn new_shapes_compile_few_shaders(gpu: &Gpu) {
     let shaders = |call: usize, lens: std::ops::Range<usize>| {
         let launched = LaunchedKernels::new();
         for (op, shapes) in lens.map(|len| calls(len).swap_remove(call)) {
-            let inputs: Vec<_> = shapes.iter().map(|shape| gpu.tensor(shape, false, &autodiff).require_grad()).collect();
-            gpu.cost(|| op.apply(inputs[0].clone(), inputs.get(1).cloned()).gradients(None, &inputs));
+            let inputs: Vec<_> = shapes
+                .iter()
+                .map(|shape| gpu.tensor(shape, false, &autodiff).require_grad())
+                .collect();
+            gpu.cost(|| {
+                op.apply(inputs[0].clone(), inputs.get(1).cloned()).gradients(None, &inputs)
+            });
         }
         launched.finish()
     };
     for call in 0..calls(1).len() {
         // These lengths have every alignment. The count includes Burn's kernels for the seed.
         let (first, later) = (shaders(call, 300..308), shaders(call, 1000..1008));
-        assert!((1..=12).contains(&first.len()), "{:?} has {} shaders", calls(1)[call].0, first.len());
+        assert!(
+            (1..=12).contains(&first.len()),
+            "{:?} has {} shaders",
+            calls(1)[call].0,
+            first.len()
+        );
         assert!(later.is_subset(&first), "{:?} compiled more", calls(1)[call].0);
     }
 }
@@ -178,14 +216,22 @@ fn the_largest_buffer_is_the_limit(gpu: &Gpu) {
     let limit = gpu.client.properties().memory.max_page_size;
     let x = || Tensor::<1>::ones([1], &gpu.device);
     let message = support::catch(|| x().repeat_interleave(0, limit / 4 + 1)).unwrap_err();
-    assert!(message.contains(&format!("needs {} bytes, and the device's largest buffer holds {limit}", limit / 4 * 4 + 4)), "{message}");
+    assert!(
+        message.contains(&format!(
+            "needs {} bytes, and the device's largest buffer holds {limit}",
+            limit / 4 * 4 + 4
+        )),
+        "{message}"
+    );
     assert_eq!(x().repeat_interleave(0, 2).into_data(), TensorData::from([1f32, 1.0]));
 }
 
 #[test]
 fn costs() {
     let device = support::device("wgpu");
-    let DispatchDevice::Cube(cube) = device.as_dispatch() else { panic!("wgpu is a CubeCL device") };
+    let DispatchDevice::Cube(cube) = device.as_dispatch() else {
+        panic!("wgpu is a CubeCL device")
+    };
     let gpu = Gpu { client: cube.client(), device };
     // With `vulkan` on, wgpu falls back to WGSL without a word.
     let compiler = if cfg!(feature = "vulkan") { "spirv" } else { "wgsl" };

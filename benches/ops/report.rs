@@ -36,12 +36,19 @@ pub fn header(device: &Device) {
     if let Some(identity) = device.identity() {
         println!("{identity:?}");
     }
-    line(["workload", "pass", "ours us", "stock us", "copy us", "of copy", "vs stock", "peak", "in place"]);
+    line([
+        "workload", "pass", "ours us", "stock us", "copy us", "of copy", "vs stock", "peak",
+        "in place",
+    ]);
 }
 
 impl Row {
     pub fn new(id: &str, backward: bool) -> Self {
-        Self { id: id.into(), pass: if backward { "forward+backward" } else { "forward" }, ..Self::default() }
+        Self {
+            id: id.into(),
+            pass: if backward { "forward+backward" } else { "forward" },
+            ..Self::default()
+        }
     }
 
     fn of_copy(&self) -> Option<f64> {
@@ -53,10 +60,22 @@ impl Row {
     }
 
     pub fn print(&self) {
-        let [ours, stock, copy] = [self.ours_us, self.stock_us, self.copy_us].map(|time| cell(time, 2, ""));
+        let [ours, stock, copy] =
+            [self.ours_us, self.stock_us, self.copy_us].map(|time| cell(time, 2, ""));
         let [peak, in_place] = [self.peak, self.peak_in_place].map(|peak| cell(peak, 4, "x"));
-        let (of_copy, against_stock) = (cell(self.of_copy(), 0, "%"), cell(self.against_stock(), 2, "x"));
-        line([&self.id, self.pass, &ours, &stock, &copy, &of_copy, &against_stock, &peak, &in_place]);
+        let (of_copy, against_stock) =
+            (cell(self.of_copy(), 0, "%"), cell(self.against_stock(), 2, "x"));
+        line([
+            &self.id,
+            self.pass,
+            &ours,
+            &stock,
+            &copy,
+            &of_copy,
+            &against_stock,
+            &peak,
+            &in_place,
+        ]);
     }
 }
 
@@ -71,9 +90,14 @@ pub fn summary(rows: &[Row], by_family: bool) {
     for (family, rows) in families {
         let describe = |what: &str, unit: &str, ratio: &dyn Fn(&Row) -> Option<f64>| {
             let ratios: Vec<_> = rows.iter().filter_map(|row| Some((ratio(row)?, row))).collect();
-            let mean = (ratios.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
+            let mean = (ratios.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>()
+                / ratios.len() as f64)
+                .exp();
             if let Some((worst, row)) = ratios.iter().min_by(|a, b| a.0.total_cmp(&b.0)) {
-                println!("{family} {what}: mean {mean:.2}{unit}, worst {worst:.2}{unit} ({} {})", row.id, row.pass);
+                println!(
+                    "{family} {what}: mean {mean:.2}{unit}, worst {worst:.2}{unit} ({} {})",
+                    row.id, row.pass
+                );
             }
         };
         describe("against a copy", "%", &|row| row.of_copy().map(|share| share.min(100.0)));

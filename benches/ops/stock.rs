@@ -69,12 +69,16 @@ fn indices(values: impl Iterator<Item = usize>, device: &Device) -> Any {
 fn shuffle<'a>(blocks: &Blocks, shape: &[usize], to_space: bool) -> Form<'a> {
     let (block, n) = (&blocks.block, blocks.block.len());
     let (leading, image) = shape.split_at(shape.len() - n - 1);
-    let (channels, spatial) = if blocks.channels_last { (image[n], &image[..n]) } else { (image[0], &image[1..]) };
+    let (channels, spatial) =
+        if blocks.channels_last { (image[n], &image[..n]) } else { (image[0], &image[1..]) };
     let area: usize = block.iter().product();
     // Digits: 0 is the batch, 1 the channel, then the block's, then the spatial ones.
-    let mut lens = vec![leading.iter().product(), if to_space { channels / area } else { channels }];
+    let mut lens =
+        vec![leading.iter().product(), if to_space { channels / area } else { channels }];
     lens.extend(block);
-    lens.extend(spatial.iter().zip(block).map(|(len, size)| if to_space { *len } else { len / size }));
+    lens.extend(
+        spatial.iter().zip(block).map(|(len, size)| if to_space { *len } else { len / size }),
+    );
     let mut depth: Vec<_> = (2..2 + n).collect();
     if blocks.swap_hw {
         depth.swap(n - 1, n - 2);
@@ -89,7 +93,8 @@ fn shuffle<'a>(blocks: &Blocks, shape: &[usize], to_space: bool) -> Form<'a> {
     let (from, to) = if to_space { (deep, wide) } else { (wide, deep) };
     let size = |digits: &[usize]| digits.iter().map(|&digit| lens[digit]).product::<usize>();
     let output: Vec<_> = leading.iter().copied().chain(to.iter().map(|axis| size(axis))).collect();
-    let [mut from, to] = [from, to].map(|axes| [0].into_iter().chain(axes.concat()).collect::<Vec<_>>());
+    let [mut from, to] =
+        [from, to].map(|axes| [0].into_iter().chain(axes.concat()).collect::<Vec<_>>());
 
     // Each step is a shape and a permutation. Digits move one by one until the rest fit one step.
     let (mut steps, mut placed) = (Vec::new(), 1);
@@ -105,37 +110,75 @@ fn shuffle<'a>(blocks: &Blocks, shape: &[usize], to_space: bool) -> Form<'a> {
     }
     let rest = from[placed..].iter().map(|&digit| lens[digit]);
     let axes = to[placed..].iter().map(|digit| 1 + position(&from[placed..], digit));
-    steps.push(([size(&from[..placed])].into_iter().chain(rest).collect(), [0].into_iter().chain(axes).collect()));
-    unary(move |x| steps.iter().fold(x, |x, (shape, axes): &(Vec<usize>, _)| x.reshape(&shape[..]).permute(axes)).reshape(&output[..]))
+    steps.push((
+        [size(&from[..placed])].into_iter().chain(rest).collect(),
+        [0].into_iter().chain(axes).collect(),
+    ));
+    unary(move |x| {
+        steps
+            .iter()
+            .fold(x, |x, (shape, axes): &(Vec<usize>, _)| x.reshape(&shape[..]).permute(axes))
+            .reshape(&output[..])
+    })
 }
 
-fn repeat<'a>(axis: Option<usize>, counts: &'a [i64], shape: &[usize], device: &Device) -> Vec<Form<'a>> {
-    let (shape, axis) = axis.map_or((vec![shape.iter().product()], 0), |axis| (shape.to_vec(), axis));
+fn repeat<'a>(
+    axis: Option<usize>,
+    counts: &'a [i64],
+    shape: &[usize],
+    device: &Device,
+) -> Vec<Form<'a>> {
+    let (shape, axis) =
+        axis.map_or((vec![shape.iter().product()], 0), |axis| (shape.to_vec(), axis));
     let runs = counts.iter().cycle().take(shape[axis]).enumerate();
-    let sources = indices(runs.flat_map(|(i, &count)| std::iter::repeat_n(i, count as usize)), device);
+    let sources =
+        indices(runs.flat_map(|(i, &count)| std::iter::repeat_n(i, count as usize)), device);
     let mut output = shape.clone();
     output[axis] = sources.shape()[0];
-    let [rows, cell] = [&shape[..=axis], &shape[axis + 1..]].map(|lens| lens.iter().product::<usize>());
+    let [rows, cell] =
+        [&shape[..=axis], &shape[axis + 1..]].map(|lens| lens.iter().product::<usize>());
     let mut forms = vec![unary(move |x| x.reshape(&shape[..]).select(axis, &sources))];
     if let &[count] = counts {
         let (count, joined) = (count as usize, output.clone());
-        forms.push(unary(move |x| x.reshape([rows, 1, cell]).expand([rows, count, cell]).reshape(&output[..])));
-        forms.push(unary(move |x| Any::cat(vec![x.reshape([rows, 1, cell]); count], 1).reshape(&joined[..])));
+        forms.push(unary(move |x| {
+            x.reshape([rows, 1, cell]).expand([rows, count, cell]).reshape(&output[..])
+        }));
+        forms.push(unary(move |x| {
+            Any::cat(vec![x.reshape([rows, 1, cell]); count], 1).reshape(&joined[..])
+        }));
     }
     forms
 }
 
-fn pad<'a>(widths: &[(i64, i64)], borders: &[Border], shape: &'a [usize], dtype: DType, device: &Device) -> Vec<Form<'a>> {
-    let unsigned = |&(before, after): &(i64, i64)| Some((usize::try_from(before).ok()?, usize::try_from(after).ok()?));
+fn pad<'a>(
+    widths: &[(i64, i64)],
+    borders: &[Border],
+    shape: &'a [usize],
+    dtype: DType,
+    device: &Device,
+) -> Vec<Form<'a>> {
+    let unsigned = |&(before, after): &(i64, i64)| {
+        Some((usize::try_from(before).ok()?, usize::try_from(after).ok()?))
+    };
     let Some(pairs) = widths.iter().map(unsigned).collect::<Option<Vec<_>>>() else {
         return Vec::new();
     };
-    let padded: Vec<_> = (0..shape.len()).filter(|&axis| pairs[axis] != (0, 0)).map(|axis| (axis, pairs[axis], borders[axis])).collect();
-    let number = |fill| crate::support::op::float(&serde_json::to_value(fill).expect("a fill is JSON"));
+    let padded: Vec<_> = (0..shape.len())
+        .filter(|&axis| pairs[axis] != (0, 0))
+        .map(|axis| (axis, pairs[axis], borders[axis]))
+        .collect();
+    let number =
+        |fill| crate::support::op::float(&serde_json::to_value(fill).expect("a fill is JSON"));
     let mut forms = Vec::new();
 
-    let mode = match padded.first().map(|axis| axis.2).filter(|first| padded.iter().all(|axis| axis.2 == *first)) {
-        Some(Border::Constant(before, after)) if before == after => Some(PadMode::Constant(number(before) as f32)),
+    let mode = match padded
+        .first()
+        .map(|axis| axis.2)
+        .filter(|first| padded.iter().all(|axis| axis.2 == *first))
+    {
+        Some(Border::Constant(before, after)) if before == after => {
+            Some(PadMode::Constant(number(before) as f32))
+        }
         Some(Border::Reflect) => Some(PadMode::Reflect),
         Some(Border::Edge) => Some(PadMode::Edge),
         _ => None,
@@ -153,12 +196,17 @@ fn pad<'a>(widths: &[(i64, i64)], borders: &[Border], shape: &'a [usize], dtype:
         _ => None,
     };
     let sources = |axis: usize, border, range: std::ops::Range<isize>| {
-        let sources: Option<Vec<_>> = range.map(|p| source(border, shape[axis] as isize, p)).collect();
+        let sources: Option<Vec<_>> =
+            range.map(|p| source(border, shape[axis] as isize, p)).collect();
         sources.map(|sources| indices(sources.into_iter().map(|p| p as usize), device))
     };
-    let whole = padded.iter().map(|&(axis, (before, after), border)| Some((axis, sources(axis, border, -(before as isize)..(shape[axis] + after) as isize)?)));
+    let whole = padded.iter().map(|&(axis, (before, after), border)| {
+        Some((axis, sources(axis, border, -(before as isize)..(shape[axis] + after) as isize)?))
+    });
     if let Some(selects) = whole.collect::<Option<Vec<_>>>() {
-        forms.push(unary(move |x| selects.iter().fold(x, |x, (axis, sources)| x.select(*axis, sources))));
+        forms.push(unary(move |x| {
+            selects.iter().fold(x, |x, (axis, sources)| x.select(*axis, sources))
+        }));
     }
 
     // Joining the two borders to the tensor, each a constant or a selection.
@@ -168,14 +216,20 @@ fn pad<'a>(widths: &[(i64, i64)], borders: &[Border], shape: &'a [usize], dtype:
         let side = |(side, range): (usize, std::ops::Range<isize>)| match border {
             _ if range.is_empty() => Some(None),
             Border::Constant(before, after) => {
-                let value = Any::new(&[number([before, after][side])], &vec![1; shape.len()], dtype, device);
+                let value = Any::new(
+                    &[number([before, after][side])],
+                    &vec![1; shape.len()],
+                    dtype,
+                    device,
+                );
                 Some(Some(unary(move |x| {
                     let mut shape = x.shape();
                     shape[axis] = range.len();
                     value.clone().expand(shape)
                 })))
             }
-            _ => sources(axis, border, range).map(|sources| Some(unary(move |x| x.select(axis, &sources)))),
+            _ => sources(axis, border, range)
+                .map(|sources| Some(unary(move |x| x.select(axis, &sources)))),
         };
         Some((axis, ranges.map(side).collect::<Option<Vec<_>>>()?))
     });
@@ -190,7 +244,12 @@ fn pad<'a>(widths: &[(i64, i64)], borders: &[Border], shape: &'a [usize], dtype:
     forms
 }
 
-fn normalize(statistics: &Statistics, rank: usize, dtype: DType, device: &Device) -> impl Fn(Any) -> Any + use<> {
+fn normalize(
+    statistics: &Statistics,
+    rank: usize,
+    dtype: DType,
+    device: &Device,
+) -> impl Fn(Any) -> Any + use<> {
     let [mean, std] = [&statistics.mean, &statistics.std].map(|values| {
         let mut shape = vec![1; rank];
         shape[rank - 3] = values.len();
@@ -202,7 +261,8 @@ fn normalize(statistics: &Statistics, rank: usize, dtype: DType, device: &Device
 /// The pixels can be laid out as planes before the conversion or after it.
 fn to_tensor<'a>(statistics: Option<&Statistics>, rank: usize, device: &Device) -> Vec<Form<'a>> {
     let form = |planes_first: bool| {
-        let normalize = statistics.map(|statistics| normalize(statistics, rank, DType::F32, device));
+        let normalize =
+            statistics.map(|statistics| normalize(statistics, rank, DType::F32, device));
         let mut axes: Vec<_> = (0..rank).collect();
         axes[rank - 3..].rotate_right(1);
         unary(move |x| {
@@ -212,7 +272,11 @@ fn to_tensor<'a>(statistics: Option<&Statistics>, rank: usize, device: &Device) 
                 x.reshape([shape.num_elements()]).reshape(shape)
             };
             let x = if planes_first { planes(x) } else { x };
-            let x = if x.dtype().is_float() { x.0 } else { Dispatch::int_into_float(x.0, FloatDType::F32) };
+            let x = if x.dtype().is_float() {
+                x.0
+            } else {
+                Dispatch::int_into_float(x.0, FloatDType::F32)
+            };
             let x = Any(Dispatch::float_div_scalar(x, 255.into()));
             let x = if planes_first { x } else { x.permute(&axes) };
             normalize.iter().fold(x, |x, normalize| normalize(x))

@@ -41,7 +41,8 @@ impl Workload {
         let listed = self.args["dim"] == 0 && self.args["counts"].is_array();
         if scale > 1 && listed {
             let counts = self.args["counts"].as_array().expect("a list");
-            self.args["counts"] = counts.iter().cycle().take(scale * counts.len()).cloned().collect();
+            self.args["counts"] =
+                counts.iter().cycle().take(scale * counts.len()).cloned().collect();
         }
         self.shapes.iter_mut().for_each(|shape| shape[0] *= scale);
         self
@@ -70,9 +71,15 @@ impl Workload {
         };
         let device = if backward { plain.clone().autodiff() } else { plain.clone() };
         let op = Op::parse(&self.op, &self.args);
-        let sizes: Vec<usize> = self.shapes.iter().map(|shape| shape.iter().product::<usize>() * dtype.size()).collect();
+        let sizes: Vec<usize> = self
+            .shapes
+            .iter()
+            .map(|shape| shape.iter().product::<usize>() * dtype.size())
+            .collect();
         let sets = match copy::is_gpu(plain) {
-            true => BEYOND_GPU_CACHE.div_ceil(sizes.iter().sum::<usize>().max(1)).min(MOST_INPUT_SETS),
+            true => {
+                BEYOND_GPU_CACHE.div_ceil(sizes.iter().sum::<usize>().max(1)).min(MOST_INPUT_SETS)
+            }
             false => 1,
         };
         let inputs: Vec<_> = (0..sets).map(|_| self.inputs(dtype, &device)).collect();
@@ -87,7 +94,11 @@ impl Workload {
         let y = ours(inputs[0][0].clone(), inputs[0].get(1).cloned());
         let (shape, result) = (y.shape(), y.dtype());
         drop(y);
-        let mut forms = if with_stock { stock::forms(&op, &self.shapes[0], dtype, &device) } else { Vec::new() };
+        let mut forms = if with_stock {
+            stock::forms(&op, &self.shapes[0], dtype, &device)
+        } else {
+            Vec::new()
+        };
         // A form that this backend cannot run is no candidate.
         forms.retain(|form| catch(|| run(form)[0].data()).is_ok());
         for form in &forms {
@@ -103,14 +114,19 @@ impl Workload {
             copied.push(gradient.max((written + gradient) / 2));
         }
         let copies = copy::ways(plain, &copied, sets);
-        let seed = || backward.then(|| Dispatch::float_ones(shape.clone(), plain.as_dispatch(), result.into()));
+        let seed = || {
+            backward
+                .then(|| Dispatch::float_ones(shape.clone(), plain.as_dispatch(), result.into()))
+        };
 
         let mut jobs: Vec<Job> = Vec::new();
         for form in [&ours].into_iter().chain(&forms) {
             jobs.push(Box::new(|| Box::new(black_box(run(form)))));
         }
         for copy in &copies {
-            jobs.push(Box::new(|| Box::new(black_box((copy(0), seed(), backward.then(|| copy(1)))))));
+            jobs.push(Box::new(|| {
+                Box::new(black_box((copy(0), seed(), backward.then(|| copy(1)))))
+            }));
         }
         let times = timing::medians(plain, &jobs, copied.iter().sum());
         let best = |times: &[f64]| times.iter().copied().reduce(f64::min);
@@ -130,12 +146,20 @@ impl Workload {
 }
 
 fn agree(ours: &Any, stock: &Any) -> Result<()> {
-    ensure!(ours.shape() == stock.shape(), "ours has shape {}, and stock {}", ours.shape(), stock.shape());
+    ensure!(
+        ours.shape() == stock.shape(),
+        "ours has shape {}, and stock {}",
+        ours.shape(),
+        stock.shape()
+    );
     let tolerance = if ours.dtype().size() == 2 { 2e-2 } else { 1e-5 };
     let (ours, stock) = (ours.data(), stock.data());
     if ours.as_bytes() != stock.as_bytes() {
         for (i, (ours, stock)) in ours.iter::<f64>().zip(stock.iter::<f64>()).enumerate() {
-            ensure!((ours - stock).abs() <= tolerance * stock.abs().max(1.0), "at {i}, ours is {ours} and stock {stock}");
+            ensure!(
+                (ours - stock).abs() <= tolerance * stock.abs().max(1.0),
+                "at {i}, ours is {ours} and stock {stock}"
+            );
         }
     }
     Ok(())

@@ -46,7 +46,8 @@ struct Labels {
 
 fn main() -> Result<()> {
     let args = Args::parse();
-    let photo = image::open(&args.photo).with_context(|| format!("cannot read {}", args.photo.display()))?;
+    let photo = image::open(&args.photo)
+        .with_context(|| format!("cannot read {}", args.photo.display()))?;
     let device = Device::default();
     let model = ResNet::load(&fetch(WEIGHTS, &args.cache)?, &device)?;
     let labels: Labels = serde_json::from_slice(&fs::read(fetch(LABELS, &args.cache)?)?)?;
@@ -71,12 +72,17 @@ type Pixels = ImageBuffer<Rgb<u16>, Vec<u16>>;
 
 fn crop(photo: &DynamicImage) -> Pixels {
     let margin = (RESIZED - SIDE) / 2;
-    let resized = DynamicImage::from(photo.to_rgb16()).resize_to_fill(RESIZED, RESIZED, FilterType::CatmullRom);
+    let resized = DynamicImage::from(photo.to_rgb16()).resize_to_fill(
+        RESIZED,
+        RESIZED,
+        FilterType::CatmullRom,
+    );
     resized.crop_imm(margin, margin, SIDE, SIDE).into_rgb16()
 }
 
 fn to_input(pixels: &Pixels, device: &Device) -> Tensor<4> {
-    let options = ImageOptions::new().with_mean([0.485, 0.456, 0.406]).with_std([0.229, 0.224, 0.225]);
+    let options =
+        ImageOptions::new().with_mean([0.485, 0.456, 0.406]).with_std([0.229, 0.224, 0.225]);
     image_from_bytes(pixels, [1, SIDE as usize, SIDE as usize, 3], &options, device)
 }
 
@@ -86,10 +92,16 @@ fn fetch(file: &str, cache: &Path) -> Result<PathBuf> {
     if !path.exists() {
         let url = format!("https://huggingface.co/{file}");
         eprintln!("downloading {url}");
+        #[allow(deprecated, reason = "the provider that replaces it takes minutes to build")]
         let crypto = rustls::crypto::ring::default_provider().into();
-        let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).unversioned_rustls_crypto_provider(crypto);
+        let tls = TlsConfig::builder()
+            .root_certs(RootCerts::PlatformVerifier)
+            .unversioned_rustls_crypto_provider(crypto);
         let agent = ureq::Agent::config_builder().tls_config(tls.build()).build().new_agent();
-        let bytes = agent.get(&url).call().and_then(|mut reply| reply.body_mut().with_config().read_to_vec());
+        let bytes = agent
+            .get(&url)
+            .call()
+            .and_then(|mut reply| reply.body_mut().with_config().read_to_vec());
         fs::create_dir_all(cache).with_context(|| cache.display().to_string())?;
         fs::write(&path, bytes.context(url)?).with_context(|| path.display().to_string())?;
     }
@@ -98,7 +110,9 @@ fn fetch(file: &str, cache: &Path) -> Result<PathBuf> {
 
 #[test]
 fn grey_rgba_and_16_bit_photos_give_the_same_input() {
-    let grey = DynamicImage::from(image::GrayImage::from_fn(40, 30, |x, y| [(4 * x + 3 * y) as u8].into()));
+    let grey = DynamicImage::from(image::GrayImage::from_fn(40, 30, |x, y| {
+        [(4 * x + 3 * y) as u8].into()
+    }));
     let input = |photo: DynamicImage| to_input(&crop(&photo), &Device::flex()).into_data();
     let want = input(grey.to_rgb8().into());
     assert!(want.iter::<f32>().any(|x| x < -1.5) && want.iter::<f32>().any(|x| x > 1.5));

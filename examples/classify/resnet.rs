@@ -30,7 +30,10 @@ impl Unit {
     fn new(channels: [usize; 2], size: usize, stride: usize, device: &Device) -> Self {
         Self {
             pad: PadConfig::new([(size / 2, size / 2); 2].into()).init(),
-            conv: Conv2dConfig::new(channels, [size; 2]).with_stride([stride; 2]).with_bias(false).init(device),
+            conv: Conv2dConfig::new(channels, [size; 2])
+                .with_stride([stride; 2])
+                .with_bias(false)
+                .init(device),
             bn: BatchNormConfig::new(channels[1]).init(device),
         }
     }
@@ -76,7 +79,9 @@ pub struct ResNet {
 
 impl ResNet {
     pub fn load(weights: &Path, device: &Device) -> Result<Self> {
-        let layer = |inputs, outputs| vec![Block::new(inputs, outputs, device), Block::new(outputs, outputs, device)];
+        let layer = |inputs, outputs| {
+            vec![Block::new(inputs, outputs, device), Block::new(outputs, outputs, device)]
+        };
         let mut model = Self {
             unit1: Unit::new([3, 64], 7, 2, device),
             pool: MaxPool2dConfig::new([3, 3]).with_strides([2, 2]).init(),
@@ -91,13 +96,16 @@ impl ResNet {
             .with_key_remapping(r"(conv|bn)(\d)", "unit$2.$1")
             .with_key_remapping(r"downsample\.0", "downsample.conv")
             .with_key_remapping(r"downsample\.1", "downsample.bn");
-        model.load_from(&mut store).with_context(|| format!("cannot load {}", weights.display()))?;
+        model
+            .load_from(&mut store)
+            .with_context(|| format!("cannot load {}", weights.display()))?;
         Ok(model)
     }
 
     /// The logits of `[N, 3, H, W]`.
     pub fn forward(&self, x: Tensor<4>) -> Tensor<2> {
-        let x = relu(self.unit1.forward(x)).pad_with([(1, 1); 2], Border::constant(f32::NEG_INFINITY));
+        let x =
+            relu(self.unit1.forward(x)).pad_with([(1, 1); 2], Border::constant(f32::NEG_INFINITY));
         let blocks = [&self.layer1, &self.layer2, &self.layer3, &self.layer4].into_iter().flatten();
         let x = blocks.fold(self.pool.forward(x), |x, block| block.forward(x));
         self.fc.forward(x.flatten::<3>(2, 3).mean_dim(2).squeeze_dim(2))

@@ -36,7 +36,11 @@ impl Pair {
         let name = path.display().to_string();
         let photo = image::open(path).with_context(|| format!("cannot read {name}"))?.into_rgb8();
         let (width, height) = (photo.width() / FACTOR, photo.height() / FACTOR);
-        ensure!(width.min(height) >= PATCH, "{name} must be at least {} pixels each way", PATCH * FACTOR);
+        ensure!(
+            width.min(height) >= PATCH,
+            "{name} must be at least {} pixels each way",
+            PATCH * FACTOR
+        );
         let high = imageops::crop_imm(&photo, 0, 0, width * FACTOR, height * FACTOR).to_image();
         Ok(Self { name, low: imageops::resize(&high, width, height, FilterType::CatmullRom), high })
     }
@@ -54,7 +58,12 @@ pub fn load(dir: Option<&Path>) -> Result<(Pair, Vec<Pair>)> {
     paths.retain(|path| ImageFormat::from_path(path).is_ok());
     paths.sort();
     let mut photos = paths.iter().map(|path| Pair::open(path)).collect::<Result<Vec<_>>>()?;
-    ensure!(photos.len() >= 2, "{} has {} photos; one is held out, so it needs two", dir.display(), photos.len());
+    ensure!(
+        photos.len() >= 2,
+        "{} has {} photos; one is held out, so it needs two",
+        dir.display(),
+        photos.len()
+    );
     Ok((photos.remove(0), photos))
 }
 
@@ -64,8 +73,13 @@ pub type Patch = [Vec<u8>; 2];
 pub fn patches(photos: &[Pair], count: usize, seed: u64) -> Vec<Patch> {
     let mut rng = StdRng::seed_from_u64(seed);
     let patch = |photo: &Pair| {
-        let (x, y) = (rng.random_range(0..=photo.low.width() - PATCH), rng.random_range(0..=photo.low.height() - PATCH));
-        let crop = |image: &RgbImage, by| imageops::crop_imm(image, x * by, y * by, PATCH * by, PATCH * by).to_image().into_raw();
+        let (x, y) = (
+            rng.random_range(0..=photo.low.width() - PATCH),
+            rng.random_range(0..=photo.low.height() - PATCH),
+        );
+        let crop = |image: &RgbImage, by| {
+            imageops::crop_imm(image, x * by, y * by, PATCH * by, PATCH * by).to_image().into_raw()
+        };
         [crop(&photo.low, 1), crop(&photo.high, FACTOR)]
     };
     photos.iter().cycle().take(count).map(patch).collect()

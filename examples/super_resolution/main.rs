@@ -69,7 +69,13 @@ fn main() -> Result<()> {
     let (held_out, photos) = data::load(args.images.as_deref())?;
     fs::create_dir_all(OUTPUT).context(OUTPUT)?;
     let devices: Vec<_> = args.device.iter().map(|backend| backend.device()).collect();
-    let schedule = Schedule { epochs: args.epochs.into(), steps: args.steps.into(), batch: 16, rate: 2e-3, stock: args.stock };
+    let schedule = Schedule {
+        epochs: args.epochs.into(),
+        steps: args.steps.into(),
+        batch: 16,
+        rate: 2e-3,
+        stock: args.stock,
+    };
     println!("training on {} photos, holding out {}", photos.len(), held_out.name);
     let (model, _) = train::run(&photos, &devices, &schedule, AdamConfig::new().init(), OUTPUT)?;
 
@@ -85,11 +91,13 @@ fn upscale(model: &Espcn, low: &RgbImage, device: &Device) -> RgbImage {
     let shape = [1, low.height() as usize, low.width() as usize, 3];
     let high = model.forward(image_from_bytes(low, shape, &data::options(), device));
     let [_, _, height, width] = high.dims();
-    RgbImage::from_vec(width as u32, height as u32, image_into_bytes(high, &data::options())).expect("RGB")
+    RgbImage::from_vec(width as u32, height as u32, image_into_bytes(high, &data::options()))
+        .expect("RGB")
 }
 
 fn psnr(image: &RgbImage, truth: &Pair) -> f64 {
-    let errors = image.iter().zip(truth.high.iter()).map(|(&a, &b)| f64::from(a.abs_diff(b)).powi(2));
+    let errors =
+        image.iter().zip(truth.high.iter()).map(|(&a, &b)| f64::from(a.abs_diff(b)).powi(2));
     10.0 * (255.0 * 255.0 * image.len() as f64 / errors.sum::<f64>()).log10()
 }
 

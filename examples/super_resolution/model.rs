@@ -28,13 +28,22 @@ impl Espcn {
         let mut rng = StdRng::seed_from_u64(0);
         let mut conv = |inputs: usize, outputs: usize, size: usize| {
             let bound = 1.0 / ((inputs * size * size) as f32).sqrt();
-            let weights = (0..outputs * inputs * size * size).map(|_| rng.random_range(-bound..bound));
+            let weights =
+                (0..outputs * inputs * size * size).map(|_| rng.random_range(-bound..bound));
             let mut conv = Conv2dConfig::new([inputs, outputs], [size, size]).init(device);
-            conv.weight = Param::from_data(TensorData::new(weights.collect(), [outputs, inputs, size, size]), device);
+            conv.weight = Param::from_data(
+                TensorData::new(weights.collect(), [outputs, inputs, size, size]),
+                device,
+            );
             conv.bias = Some(Param::from_tensor(Tensor::zeros([outputs], device)));
             conv
         };
-        Self { features: conv(3, 48, 5), mapping: conv(48, 32, 3), subpixels: conv(32, 3 * SCALE * SCALE, 3), stock }
+        Self {
+            features: conv(3, 48, 5),
+            mapping: conv(48, 32, 3),
+            subpixels: conv(32, 3 * SCALE * SCALE, 3),
+            stock,
+        }
     }
 
     pub fn forward(&self, low: Tensor<4>) -> Tensor<4> {

@@ -5,7 +5,10 @@ use std::{sync::mpsc::Sender, time::Instant};
 use burn::train::{
     logger::{EvaluationProgressLogger, TrainingProgressLogger},
     metric::MetricDefinition,
-    renderer::{EvaluationName, MetricState, MetricsRenderer, MetricsRendererEvaluation, MetricsRendererTraining},
+    renderer::{
+        EvaluationName, MetricState, MetricsRenderer, MetricsRendererEvaluation,
+        MetricsRendererTraining,
+    },
 };
 
 pub struct Progress {
@@ -48,10 +51,13 @@ impl TrainingProgressLogger for Progress {
             return;
         }
         let steps = self.losses.len() as f64;
-        let (loss, time) = (self.losses.iter().sum::<f64>() / steps, self.started.elapsed().div_f64(steps));
+        let (loss, time) =
+            (self.losses.iter().sum::<f64>() / steps, self.started.elapsed().div_f64(steps));
         self.epoch += 1;
         println!("epoch {}/{}: loss {loss:.5}, {time:.1?} a step", self.epoch, self.epochs);
-        self.losses.drain(..).for_each(|loss| self.curve.send(loss).expect("the caller is waiting"));
+        self.losses
+            .drain(..)
+            .for_each(|loss| self.curve.send(loss).expect("the caller is waiting"));
     }
 
     fn update_split(&mut self, _: usize) {}

@@ -13,15 +13,18 @@ use crate::{
 
 pub fn from_bytes(buffers: &[&Vec<u8>], shape: [usize; 4], device: &Device) -> Tensor<4> {
     let bytes: Vec<u8> = buffers.iter().flat_map(|buffer| buffer.iter().copied()).collect();
-    let [mean, std] = [MEAN, STD].map(|values| Tensor::<1>::from_floats(values, device).reshape([1, 3, 1, 1]));
-    (Tensor::from_data(TensorData::new(bytes, shape), device).permute([0, 3, 1, 2]) / 255 - mean) / std
+    let [mean, std] =
+        [MEAN, STD].map(|values| Tensor::<1>::from_floats(values, device).reshape([1, 3, 1, 1]));
+    (Tensor::from_data(TensorData::new(bytes, shape), device).permute([0, 3, 1, 2]) / 255 - mean)
+        / std
 }
 
 pub fn forward(model: &Espcn, low: Tensor<4>) -> Tensor<4> {
     let reflect = |x: Tensor<4>, width| x.pad([(width, width); 2], PadMode::Reflect);
     let x = relu(model.features.forward(reflect(low.clone(), 2)));
     let x = relu(model.mapping.forward(reflect(x, 1)));
-    let detail = PixelShuffleConfig::new(SCALE).init().forward(model.subpixels.forward(reflect(x, 1)));
+    let detail =
+        PixelShuffleConfig::new(SCALE).init().forward(model.subpixels.forward(reflect(x, 1)));
 
     let [n, c, h, w] = low.dims();
     let skip = low.reshape([n * c, h, 1, w, 1]).expand([n * c, h, SCALE, w, SCALE]);

@@ -32,13 +32,16 @@ fn every_device_and_stock_ops_follow_one_loss_curve() {
     let ((_, photos), dir) = (data::load(None).unwrap(), Scratch::new("curves"));
     let curve = |backend: Backend, stock| {
         let schedule = Schedule { stock, ..SHORT };
-        train::run(&photos, &[backend.device()], &schedule, AdamConfig::new().init(), &dir.0).unwrap().1
+        train::run(&photos, &[backend.device()], &schedule, AdamConfig::new().init(), &dir.0)
+            .unwrap()
+            .1
     };
     let want = curve(Backend::Flex, true);
     assert!(want.len() >= 4, "{want:?}");
     for &backend in Backend::value_variants() {
         let got = curve(backend, false);
-        let close = got.len() == want.len() && got.iter().zip(&want).all(|(got, want)| (got / want - 1.0).abs() < 1e-3);
+        let close = got.len() == want.len()
+            && got.iter().zip(&want).all(|(got, want)| (got / want - 1.0).abs() < 1e-3);
         assert!(close, "{backend:?} gave {got:?}, and stock ops {want:?}");
     }
 }
@@ -49,13 +52,27 @@ fn two_devices_give_the_gradients_of_one() {
     let ((_, photos), dir) = (data::load(None).unwrap(), Scratch::new("devices"));
     let weights = |model: Espcn| {
         let convs = [model.features, model.mapping, model.subpixels];
-        convs.iter().flat_map(|conv| conv.weight.val().into_data().try_into_vec::<f32>().unwrap()).collect::<Vec<_>>()
+        convs
+            .iter()
+            .flat_map(|conv| conv.weight.val().into_data().try_into_vec::<f32>().unwrap())
+            .collect::<Vec<_>>()
     };
     let gradients = |devices: usize| {
-        let schedule = Schedule { epochs: 1, steps: devices, batch: 4 / devices, rate: 1.0, ..SHORT };
-        let trained = train::run(&photos, &vec![Device::flex(); devices], &schedule, SgdConfig::new().init(), &dir.0);
+        let schedule =
+            Schedule { epochs: 1, steps: devices, batch: 4 / devices, rate: 1.0, ..SHORT };
+        let trained = train::run(
+            &photos,
+            &vec![Device::flex(); devices],
+            &schedule,
+            SgdConfig::new().init(),
+            &dir.0,
+        );
         let before = weights(Espcn::new(false, &Device::flex()));
-        before.iter().zip(weights(trained.unwrap().0)).map(|(before, after)| before - after).collect::<Vec<_>>()
+        before
+            .iter()
+            .zip(weights(trained.unwrap().0))
+            .map(|(before, after)| before - after)
+            .collect::<Vec<_>>()
     };
     let (one, two) = (gradients(1), gradients(2));
     assert!(one.iter().any(|gradient| gradient.abs() > 1e-3));

@@ -28,15 +28,26 @@ pub struct Schedule {
 }
 
 /// Returns the trained model and each batch's loss. Burn logs its metrics under `dir`.
-pub fn run(photos: &[Pair], devices: &[Device], schedule: &Schedule, optimizer: ModuleOptimizer, dir: impl AsRef<Path>) -> Result<(Espcn, Vec<f64>)> {
+pub fn run(
+    photos: &[Pair],
+    devices: &[Device],
+    schedule: &Schedule,
+    optimizer: ModuleOptimizer,
+    dir: impl AsRef<Path>,
+) -> Result<(Espcn, Vec<f64>)> {
     let Schedule { epochs, steps, batch, rate, stock } = *schedule;
     let loader = |batches: usize, seed| {
         let patches = InMemDataset::new(data::patches(photos, batches * batch, seed));
-        DataLoaderBuilder::new(PatchBatcher { stock }).batch_size(batch).shuffle(seed).build(patches)
+        DataLoaderBuilder::new(PatchBatcher { stock })
+            .batch_size(batch)
+            .shuffle(seed)
+            .build(patches)
     };
     let devices: Vec<_> = devices.iter().map(|device| device.clone().autodiff()).collect();
     let updates = epochs * steps.div_ceil(devices.len());
-    let rates = CosineAnnealingLrSchedulerConfig::new(rate, updates).init().map_err(|reason| anyhow!(reason))?;
+    let rates = CosineAnnealingLrSchedulerConfig::new(rate, updates)
+        .init()
+        .map_err(|reason| anyhow!(reason))?;
     let learner = Learner::new(Espcn::new(stock, &devices[0]), optimizer, rates);
 
     let (losses, curve) = mpsc::channel();
@@ -44,7 +55,9 @@ pub fn run(photos: &[Pair], devices: &[Device], schedule: &Schedule, optimizer: 
         .metrics((LossMetric::new(),))
         .renderer(Box::new(Progress::new(losses)))
         .with_application_logger(None)
-        .with_training_strategy(ExecutionStrategy::multi(devices, MultiDeviceOptim::OptimMainDevice).into())
+        .with_training_strategy(
+            ExecutionStrategy::multi(devices, MultiDeviceOptim::OptimMainDevice).into(),
+        )
         .num_epochs(epochs)
         .launch(learner);
     if let Some(error) = result.error {

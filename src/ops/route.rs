@@ -55,10 +55,9 @@ pub(crate) fn run<B: Primitives>(
         });
         return stock::run(kernel, x, second);
     }
-    // Autodiff records the op and comes back here with its inner backend, so shortcuts wait.
-    let recording = B::ad_enabled(&device)
-        || second.as_ref().is_some_and(|second| B::ad_enabled(&second.device()));
-    if !recording {
+    // Autodiff records a float op and comes back here with its inner backend, so shortcuts wait.
+    let recorded = |x: &Operand<B>| matches!(x, Operand::Float(_)) && B::ad_enabled(&x.device());
+    if !recorded(&x) && !second.as_ref().is_some_and(recorded) {
         if kernel.is_all_zeros() {
             return Operand::zeros(kernel.output.clone(), dtype, &device);
         }

@@ -6,7 +6,12 @@ use burn::{
 };
 use burn_shapeops::prelude::*;
 
-matrix!(pad_with_takes_what_pad_takes, pad_conveniences, generic_over_the_kind, panics_point_at_the_caller);
+matrix!(
+    pad_with_takes_what_pad_takes,
+    pad_conveniences,
+    generic_over_the_kind,
+    panics_point_at_the_caller
+);
 
 fn pad_with_takes_what_pad_takes(device: &Device) {
     let x = || Tensor::<2>::from_floats([[1., 2., 3.], [4., 5., 6.]], device);
@@ -27,17 +32,29 @@ fn pad_with_takes_what_pad_takes(device: &Device) {
 fn pad_conveniences(device: &Device) {
     let x = || Tensor::<2>::from_floats([[1., 2., 3.]], device);
     let n: usize = 1;
-    assert_eq!(x().pad_with([(n, -1)], Border::Wrap).into_data(), TensorData::from([[2f32, 1., 2.]]));
+    assert_eq!(
+        x().pad_with([(n, -1)], Border::Wrap).into_data(),
+        TensorData::from([[2f32, 1., 2.]])
+    );
     assert_eq!(x().pad_to(-1, 2, Border::Edge).into_data(), TensorData::from([[1f32, 2.]]));
-    assert_eq!(x().pad_to(0, 2, Border::constant(0)).into_data(), TensorData::from([[1f32, 2., 3.], [0.; 3]]));
-    assert_eq!(x().pad_to_multiple([1, 5], Border::Reflect).into_data(), TensorData::from([[1f32, 2., 3., 2., 1.]]));
+    assert_eq!(
+        x().pad_to(0, 2, Border::constant(0)).into_data(),
+        TensorData::from([[1f32, 2., 3.], [0.; 3]])
+    );
+    assert_eq!(
+        x().pad_to_multiple([1, 5], Border::Reflect).into_data(),
+        TensorData::from([[1f32, 2., 3., 2., 1.]])
+    );
     assert_eq!(x().pad_to_multiple([3], Border::Reflect).dims(), [1, 3]);
     assert_eq!(x().pad_with(Pads::all((0, 1)), Border::Edge).dims(), [2, 4]);
 }
 
 fn generic_over_the_kind(device: &Device) {
     fn grow<K: Basic>(x: Tensor<3, K>) -> Tensor<1, K> {
-        x.repeat_interleave(0, 4).pixel_shuffle(2).pad_dim(-1, (0, 1), Border::constant(0)).repeat_interleave_flat(1)
+        x.repeat_interleave(0, 4)
+            .pixel_shuffle(2)
+            .pad_dim(-1, (0, 1), Border::constant(0))
+            .repeat_interleave_flat(1)
     }
     let want = [1, 1, 0, 1, 1, 0];
     let x = Tensor::<3, Int>::ones([1, 1, 1], device);
@@ -53,8 +70,12 @@ fn panics_point_at_the_caller(device: &Device) {
     }
     let name = std::thread::current().name().unwrap().to_owned();
     let mut child = std::process::Command::new(std::env::current_exe().unwrap());
-    let output = child.args([&name, "--exact", "--nocapture"]).env("SHAPEOPS_PANIC", "1").output().unwrap();
-    assert!(String::from_utf8_lossy(&output.stderr).contains(&format!("panicked at {}:", file!())), "{output:?}");
+    let output =
+        child.args([&name, "--exact", "--nocapture"]).env("SHAPEOPS_PANIC", "1").output().unwrap();
+    assert!(
+        String::from_utf8_lossy(&output.stderr).contains(&format!("panicked at {}:", file!())),
+        "{output:?}"
+    );
 }
 
 /// Under fusion, normalize is left to stock ops. This reaches our kernel all the same.
@@ -79,7 +100,11 @@ fn the_traits_run_on_cubecl_primitives() {
         let plan = ImagePlan::normalize([channels, len], DType::F32, 0, &mean, 2.0).unwrap();
         let shared = x();
         for x in [x(), shared.clone(), shared] {
-            assert_eq!(read_sync(CubeBackend::float_into_data(CubeBackend::float_image(x, &plan))).unwrap(), want);
+            assert_eq!(
+                read_sync(CubeBackend::float_into_data(CubeBackend::float_image(x, &plan)))
+                    .unwrap(),
+                want
+            );
         }
     }
 }

@@ -19,7 +19,10 @@ pub struct Call {
 
 /// Whole numbers in `0..below`, so that sums are exact and ties are common.
 pub fn numbers(len: usize, below: u64, seed: u64) -> Vec<f64> {
-    let mix = |i: u64| (i.wrapping_add(seed << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let mix = |i: u64| {
+        (i.wrapping_add(seed << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 29)
+            .wrapping_mul(0xbf58_476d_1ce4_e5b9)
+    };
     (0..len as u64).map(|i| ((mix(i) >> 32) % below) as f64).collect()
 }
 
@@ -27,7 +30,10 @@ pub fn numbers(len: usize, below: u64, seed: u64) -> Vec<f64> {
 pub fn assert_close(what: &str, got: &[f64], want: &[f64], tolerance: f64) {
     assert_eq!(got.len(), want.len(), "{what}");
     for (i, (&got, &want)) in got.iter().zip(want).enumerate() {
-        assert!((got - want).abs() <= tolerance * want.abs().max(1.0), "{what}: [{i}] is {got}, not {want}");
+        assert!(
+            (got - want).abs() <= tolerance * want.abs().max(1.0),
+            "{what}: [{i}] is {got}, not {want}"
+        );
     }
 }
 
@@ -44,7 +50,8 @@ impl Call {
     fn inputs(&self, dtype: DType, device: &Device) -> (Vec<Any>, Vec<Vec<f64>>) {
         let input = |(i, shape): (usize, &Vec<usize>)| {
             let below = if dtype.is_bool() { 2 } else { 101 };
-            let mut values = numbers(shape.iter().product(), below, self.seed.wrapping_add(i as u64));
+            let mut values =
+                numbers(shape.iter().product(), below, self.seed.wrapping_add(i as u64));
             (self.layouts[i].build(&mut values, shape, dtype, device), values)
         };
         self.shapes.iter().enumerate().map(input).unzip()
@@ -61,8 +68,10 @@ impl Call {
         };
 
         let (inputs, values) = self.inputs(dtype, device);
-        let other = values.get(1).map(|other| Array::input(other, &self.shapes[1], values[0].len()));
-        let want = reference::apply(&self.op, Array::input(&values[0], &self.shapes[0], 0), other, dtype);
+        let other =
+            values.get(1).map(|other| Array::input(other, &self.shapes[1], values[0].len()));
+        let want =
+            reference::apply(&self.op, Array::input(&values[0], &self.shapes[0], 0), other, dtype);
         let wanted: Vec<_> = want.terms.iter().map(|term| term.value).collect();
         let y = apply(inputs.clone());
         let rounding = match y.dtype() {
@@ -72,18 +81,34 @@ impl Call {
             DType::BF16 => 3e-2,
             _ => 0.0,
         };
-        let moves = want.terms.iter().all(|term| term.value.fract() == 0.0 && matches!(term.slopes[..], [] | [(_, 1.0)]));
+        let moves = want
+            .terms
+            .iter()
+            .all(|term| term.value.fract() == 0.0 && matches!(term.slopes[..], [] | [(_, 1.0)]));
         let tolerance = if moves && !self.op.name().contains("normalize") { 0.0 } else { rounding };
         assert_eq!(y.shape().to_vec(), want.shape, "{}", what("shape"));
-        assert_eq!(y.dtype(), if matches!(self.op, Op::ToTensor(_)) && !dtype.is_float() { DType::F32 } else { dtype });
+        assert_eq!(
+            y.dtype(),
+            if matches!(self.op, Op::ToTensor(_)) && !dtype.is_float() {
+                DType::F32
+            } else {
+                dtype
+            }
+        );
         assert_close(&what("output"), &y.values(), &wanted, tolerance);
         for (input, values) in inputs.iter().zip(&values) {
             assert_close(&what("a shared input"), &input.values(), values, 0.0);
         }
-        assert_close(&what("output from owned inputs"), &apply(inputs).values(), &wanted, tolerance);
+        assert_close(
+            &what("output from owned inputs"),
+            &apply(inputs).values(),
+            &wanted,
+            tolerance,
+        );
 
         let device = device.clone().autodiff();
-        let device = if self.seed.is_multiple_of(2) { device.gradient_checkpointing() } else { device };
+        let device =
+            if self.seed.is_multiple_of(2) { device.gradient_checkpointing() } else { device };
         let (mut leaves, _) = self.inputs(dtype, &device);
         if dtype.is_float() {
             leaves = leaves.into_iter().map(Any::require_grad).collect();
@@ -93,7 +118,8 @@ impl Call {
         if !dtype.is_float() {
             return;
         }
-        let mut upstream: Vec<_> = numbers(wanted.len(), 9, !self.seed).iter().map(|g| g - 4.0).collect();
+        let mut upstream: Vec<_> =
+            numbers(wanted.len(), 9, !self.seed).iter().map(|g| g - 4.0).collect();
         let mut grads = vec![0.0; values.iter().map(Vec::len).sum()];
         // Behind a permute, the op's backward pass gets a strided gradient.
         let reversed: Vec<_> = (0..want.shape.len()).rev().collect();
@@ -107,7 +133,16 @@ impl Call {
         for (term, upstream) in want.terms.iter().zip(upstream) {
             term.slopes.iter().for_each(|&(input, slope)| grads[input] += slope * upstream);
         }
-        assert!(got.iter().map(|grad| grad.shape().to_vec()).eq(self.shapes.clone()), "{}", what("gradient shapes"));
-        assert_close(&what("gradient"), &got.iter().flat_map(Any::values).collect::<Vec<_>>(), &grads, rounding);
+        assert!(
+            got.iter().map(|grad| grad.shape().to_vec()).eq(self.shapes.clone()),
+            "{}",
+            what("gradient shapes")
+        );
+        assert_close(
+            &what("gradient"),
+            &got.iter().flat_map(Any::values).collect::<Vec<_>>(),
+            &grads,
+            rounding,
+        );
     }
 }

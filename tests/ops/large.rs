@@ -24,7 +24,8 @@ fn a_batch_of_65536(device: &Device) {
 }
 
 fn lines_too_long_for_one_cube(device: &Device) {
-    let x = Tensor::<1, Int>::arange(0..(1 << 20) + 1, device).pad_dim(0, (1, 0), Border::Mean(None));
+    let x =
+        Tensor::<1, Int>::arange(0..(1 << 20) + 1, device).pad_dim(0, (1, 0), Border::Mean(None));
     assert_eq!(x.narrow(0, 0, 1).into_scalar::<i64>(), 1 << 19);
     Call::new(pad(1, &[(9000, 1)], Border::ReflectOdd), &[&[2]], "f64").check(device);
 }
@@ -35,7 +36,8 @@ fn lines_too_long_for_one_cube(device: &Device) {
 fn more_cubes_than_one_dimension_holds() {
     let device = crate::support::device("wgpu").autodiff();
     // A cube for each line.
-    Call::new(pad(2, &[(1, 0)], Border::Mean(None)), &[&[65_601, 2]], "f32").check(&device.clone().inner());
+    Call::new(pad(2, &[(1, 0)], Border::Mean(None)), &[&[65_601, 2]], "f32")
+        .check(&device.clone().inner());
 
     // A unit for each element: with counts on the device, forward of the sum and backward.
     let len = 65_601 * 256;

@@ -22,7 +22,8 @@ pub enum Layout {
 
 use Layout::*;
 
-pub const LAYOUTS: [Layout; 8] = [Contiguous, Permuted, ChannelsLast, Offset, Stepped, Flipped, Broadcast, Pitched];
+pub const LAYOUTS: [Layout; 8] =
+    [Contiguous, Permuted, ChannelsLast, Offset, Stepped, Flipped, Broadcast, Pitched];
 
 impl Layout {
     /// The tensor with these values. For a broadcast they are first made equal along each row.
@@ -36,39 +37,70 @@ impl Layout {
         }
         let gap = if dtype.is_float() { f64::NAN } else { 113.0 };
         // A tensor of shape `stored` with each value at `place(axis, index)` along each axis.
-        let store = |stored: Vec<usize>, order: &[usize], place: &dyn Fn(usize, &[usize]) -> usize| {
-            let mut memory = vec![gap; stored.iter().product()];
-            for (index, &value) in indices(shape).zip(values.iter()) {
-                memory[order.iter().zip(&stored).fold(0, |flat, (&axis, len)| flat * len + place(axis, &index))] = value;
-            }
-            Any::new(&memory, &stored, dtype, device)
-        };
+        let store =
+            |stored: Vec<usize>, order: &[usize], place: &dyn Fn(usize, &[usize]) -> usize| {
+                let mut memory = vec![gap; stored.iter().product()];
+                for (index, &value) in indices(shape).zip(values.iter()) {
+                    memory[order
+                        .iter()
+                        .zip(&stored)
+                        .fold(0, |flat, (&axis, len)| flat * len + place(axis, &index))] = value;
+                }
+                Any::new(&memory, &stored, dtype, device)
+            };
         let axes: Vec<_> = (0..rank).collect();
         let last = |axis| usize::from(axis == rank - 1);
-        let each = |f: &dyn Fn(usize, usize) -> usize| axes.iter().map(|&axis| f(axis, shape[axis])).collect();
+        let each = |f: &dyn Fn(usize, usize) -> usize| {
+            axes.iter().map(|&axis| f(axis, shape[axis])).collect()
+        };
         match self {
             Permuted | ChannelsLast => {
                 let mut order = axes.clone();
-                if self == Permuted { order.reverse() } else { order[1.min(rank - 1)..].rotate_left(1) }
-                let back: Vec<_> = axes.iter().map(|axis| order.iter().position(|o| o == axis).unwrap()).collect();
-                store(order.iter().map(|&axis| shape[axis]).collect(), &order, &|axis, i| i[axis]).permute(&back)
+                if self == Permuted {
+                    order.reverse()
+                } else {
+                    order[1.min(rank - 1)..].rotate_left(1)
+                }
+                let back: Vec<_> =
+                    axes.iter().map(|axis| order.iter().position(|o| o == axis).unwrap()).collect();
+                store(order.iter().map(|&axis| shape[axis]).collect(), &order, &|axis, i| i[axis])
+                    .permute(&back)
             }
             Offset => {
                 let margin = |axis| usize::from(axis == 0 || axis == rank - 1);
-                let slices: Vec<_> = axes.iter().map(|&a| Slice::from(margin(a)..margin(a) + shape[a])).collect();
-                store(each(&|axis, len| len + 2 * margin(axis)), &axes, &|axis, i| i[axis] + margin(axis)).slice(&slices)
+                let slices: Vec<_> =
+                    axes.iter().map(|&a| Slice::from(margin(a)..margin(a) + shape[a])).collect();
+                store(each(&|axis, len| len + 2 * margin(axis)), &axes, &|axis, i| {
+                    i[axis] + margin(axis)
+                })
+                .slice(&slices)
             }
             Stepped => {
                 let step = |axis| 1 + last(axis);
-                let slices: Vec<_> = axes.iter().map(|&a| Slice::new(0, Some((shape[a] * step(a)) as isize), step(a) as isize)).collect();
-                store(each(&|axis, len| len * step(axis)), &axes, &|axis, i| i[axis] * step(axis)).slice(&slices)
+                let slices: Vec<_> = axes
+                    .iter()
+                    .map(|&a| Slice::new(0, Some((shape[a] * step(a)) as isize), step(a) as isize))
+                    .collect();
+                store(each(&|axis, len| len * step(axis)), &axes, &|axis, i| i[axis] * step(axis))
+                    .slice(&slices)
             }
-            Flipped => store(shape.to_vec(), &axes, &|axis, i| shape[axis] - 1 - i[axis]).flip(&axes),
-            Broadcast => store(each(&|axis, len| if axis == rank - 1 { 1 } else { len }), &axes, &|axis, i| i[axis] * (1 - last(axis))).expand(shape),
+            Flipped => {
+                store(shape.to_vec(), &axes, &|axis, i| shape[axis] - 1 - i[axis]).flip(&axes)
+            }
+            Broadcast => store(
+                each(&|axis, len| if axis == rank - 1 { 1 } else { len }),
+                &axes,
+                &|axis, i| i[axis] * (1 - last(axis)),
+            )
+            .expand(shape),
             // Unlike a slice, an unfold is a view on a GPU whatever the alignment.
             Pitched => {
-                let padded = store(each(&|axis, len| len + 3 * last(axis)), &axes, &|axis, i| i[axis]);
-                padded.reshape([values.len() / row * (row + 3)]).unfold(0, row, row + 3).reshape(shape)
+                let padded =
+                    store(each(&|axis, len| len + 3 * last(axis)), &axes, &|axis, i| i[axis]);
+                padded
+                    .reshape([values.len() / row * (row + 3)])
+                    .unfold(0, row, row + 3)
+                    .reshape(shape)
             }
             Contiguous => unreachable!(),
         }

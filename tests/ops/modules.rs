@@ -3,9 +3,9 @@
 use burn::{
     config::config_to_json,
     module::Module,
-    store::ModuleRecord,
     nn::conv::{Conv2d, Conv2dConfig},
     prelude::*,
+    store::ModuleRecord,
 };
 use burn_shapeops::{nn::*, prelude::*};
 
@@ -36,19 +36,30 @@ fn wrapped(device: &Device) -> Wrapped {
 }
 
 fn modules_do_what_the_methods_do(device: &Device) {
-    let (m, x) = (wrapped(device), Tensor::<1, Int>::arange(0..24, device).float().reshape([1, 1, 4, 6]));
+    let (m, x) =
+        (wrapped(device), Tensor::<1, Int>::arange(0..24, device).float().reshape([1, 1, 4, 6]));
     let got = m.up.forward(m.pad.forward(m.down.forward(m.normalize.forward(x.clone()))));
     let down = x.normalize_channels(0.5, 0.25).space_to_depth(2, BlockOrder::DCR.swap_hw());
-    assert_eq!(got.into_data(), down.pad_with([(1, 1); 2], Border::Reflect).pixel_shuffle(2).into_data());
+    assert_eq!(
+        got.into_data(),
+        down.pad_with([(1, 1); 2], Border::Reflect).pixel_shuffle(2).into_data()
+    );
 }
 
 fn a_record_does_not_see_them(device: &Device) {
     let plain = Plain { conv: Conv2dConfig::new([4, 4], [3, 3]).init(device) };
     let (weight, params) = (plain.conv.weight.val().into_data(), plain.num_params());
-    let reloaded = |record: ModuleRecord| ModuleRecord::from_bytes(record.into_bytes().unwrap()).unwrap();
+    let reloaded =
+        |record: ModuleRecord| ModuleRecord::from_bytes(record.into_bytes().unwrap()).unwrap();
     let loaded = wrapped(device).load_record(reloaded(plain.clone().into_record()));
-    assert_eq!((loaded.conv.weight.val().into_data(), loaded.num_params()), (weight.clone(), params));
-    assert_eq!(plain.load_record(reloaded(loaded.into_record())).conv.weight.val().into_data(), weight);
+    assert_eq!(
+        (loaded.conv.weight.val().into_data(), loaded.num_params()),
+        (weight.clone(), params)
+    );
+    assert_eq!(
+        plain.load_record(reloaded(loaded.into_record())).conv.weight.val().into_data(),
+        weight
+    );
 }
 
 #[test]
@@ -66,7 +77,10 @@ fn stored_configs_open() {
     fn check<C: Config + PartialEq>(stored: &str, want: C) {
         // The text tells -0.0 from 0.0, and makes NaN equal to itself.
         for json in [stored, &config_to_json(&want)] {
-            assert_eq!(format!("{:?}", C::load_binary(json.as_bytes()).unwrap()), format!("{want:?}"));
+            assert_eq!(
+                format!("{:?}", C::load_binary(json.as_bytes()).unwrap()),
+                format!("{want:?}")
+            );
         }
     }
     macro_rules! stored {
@@ -96,7 +110,13 @@ fn stored_configs_open() {
     check(stored!("pad_torch"), PadConfig::new(Pads::torch(&[1, -1])));
     check(stored!("pad_onnx"), PadConfig::new(Pads::onnx(&[1, 2], Some(&[-1]))));
     check(stored!("depth_to_space"), DepthToSpaceConfig::new(vec![1, 2, 2], BlockOrder::CRD));
-    check(stored!("space_to_depth"), SpaceToDepthConfig::new(vec![2, 2], BlockOrder::DCR.swap_hw().channels_last()));
+    check(
+        stored!("space_to_depth"),
+        SpaceToDepthConfig::new(vec![2, 2], BlockOrder::DCR.swap_hw().channels_last()),
+    );
     let mean = vec![0.485, f64::from(0.456f32), 0.1 + 0.2];
-    check(stored!("image_normalize"), ImageNormalizeConfig::new().with_mean(mean).with_std(vec![0.229]));
+    check(
+        stored!("image_normalize"),
+        ImageNormalizeConfig::new().with_mean(mean).with_std(vec![0.229]),
+    );
 }

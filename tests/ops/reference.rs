@@ -89,9 +89,13 @@ pub fn apply(op: &Op, x: Array, other: Option<Array>, dtype: DType) -> Array {
     let mut y = match op {
         Op::DepthToSpace(blocks) => depth_to_space(blocks, &x),
         Op::SpaceToDepth(blocks) => space_to_depth(blocks, &x),
-        Op::Repeat { dim: None, counts } => repeat(Array { shape: vec![x.terms.len()], ..x }, 0, counts, None),
+        Op::Repeat { dim: None, counts } => {
+            repeat(Array { shape: vec![x.terms.len()], ..x }, 0, counts, None)
+        }
         Op::Repeat { dim: Some(dim), counts } => repeat(x, axis(*dim), counts, None),
-        Op::RepeatTensor { dim, counts, output_size } => repeat(x, axis(*dim), counts, *output_size),
+        Op::RepeatTensor { dim, counts, output_size } => {
+            repeat(x, axis(*dim), counts, *output_size)
+        }
         Op::Pad { widths, borders } => (0..rank).fold(x, |x, axis| {
             let len = (x.shape[axis] as i64 + widths[axis].0 + widths[axis].1) as usize;
             x.map_lines(axis, len, |line| pad(line, widths[axis], borders[axis], dtype))
@@ -115,7 +119,9 @@ pub fn apply(op: &Op, x: Array, other: Option<Array>, dtype: DType) -> Array {
         Op::SliceSumDims(slices) => {
             let other = other.unwrap();
             let picked = picked(slices, &other.shape);
-            Array::from_fn(x.shape.clone(), |index| linear([(1.0, &x.at(&index)), (1.0, &other.at(&pick(&picked, &index)))]))
+            Array::from_fn(x.shape.clone(), |index| {
+                linear([(1.0, &x.at(&index)), (1.0, &other.at(&pick(&picked, &index)))])
+            })
         }
         Op::SliceAdd(slices) => {
             let (other, picked, mut x) = (other.unwrap(), picked(slices, &x.shape), x);
@@ -191,7 +197,10 @@ fn repeat(x: Array, axis: usize, counts: &[i64], size: Option<usize>) -> Array {
     let counts = || counts.iter().cycle().take(x.shape[axis]).map(|&count| count.max(0) as usize);
     let len = size.unwrap_or_else(|| counts().sum());
     x.map_lines(axis, len, |line| {
-        let runs = line.into_iter().zip(counts()).flat_map(|(term, count)| std::iter::repeat_n(term, count));
+        let runs = line
+            .into_iter()
+            .zip(counts())
+            .flat_map(|(term, count)| std::iter::repeat_n(term, count));
         runs.chain(std::iter::repeat(constant(0.0))).take(len).collect()
     })
 }
@@ -233,7 +242,8 @@ fn extend(line: &[Term], width: usize, border: Border, side: usize, dtype: DType
             let (edge, end) = (all[all.len() - 1].clone(), all.len());
             for i in 0..(len - skip).max(1) {
                 let image = &all[if len == 1 { 0 } else { end - 1 - skip - i }];
-                let mut term = if odd { linear([(2.0, &edge), (-1.0, image)]) } else { image.clone() };
+                let mut term =
+                    if odd { linear([(2.0, &edge), (-1.0, image)]) } else { image.clone() };
                 term.value = wrapped(term.value, dtype);
                 all.push(term);
             }
@@ -252,14 +262,23 @@ fn extend(line: &[Term], width: usize, border: Border, side: usize, dtype: DType
             let (end, edge) = (number([before, after]), &line[len - 1]);
             let step = |step: usize| {
                 let value = end + (edge.value - end) * step as f64 / width as f64;
-                Term { value: if integer { value.floor() } else { value }, ..linear([(step as f64 / width as f64, edge)]) }
+                Term {
+                    value: if integer { value.floor() } else { value },
+                    ..linear([(step as f64 / width as f64, edge)])
+                }
             };
             (0..width).rev().map(step).collect()
         }
-        Border::Maximum(lengths) => statistic(lengths, &|w| w.iter().copied().filter(|t| t.value == w[w.len() - 1].value).collect()),
-        Border::Minimum(lengths) => statistic(lengths, &|w| w.iter().copied().filter(|t| t.value == w[0].value).collect()),
+        Border::Maximum(lengths) => statistic(lengths, &|w| {
+            w.iter().copied().filter(|t| t.value == w[w.len() - 1].value).collect()
+        }),
+        Border::Minimum(lengths) => {
+            statistic(lengths, &|w| w.iter().copied().filter(|t| t.value == w[0].value).collect())
+        }
         Border::Mean(lengths) => statistic(lengths, &|window| window),
-        Border::Median(lengths) => statistic(lengths, &|w| w[(w.len() - 1) / 2..=w.len() / 2].to_vec()),
+        Border::Median(lengths) => {
+            statistic(lengths, &|w| w[(w.len() - 1) / 2..=w.len() / 2].to_vec())
+        }
         _ => unimplemented!("{border:?}"),
     }
 }
@@ -276,7 +295,8 @@ fn affine(x: &Array, axis: usize, Statistics { mean, std }: &Statistics, inverse
 pub fn picked(slices: &[Slice], shape: &[usize]) -> Vec<Vec<usize>> {
     let along = |(axis, &len): (usize, &usize)| {
         let Slice { start, end, step } = slices.get(axis).copied().unwrap_or_default();
-        let clamp = |i: isize| (if i < 0 { i + len as isize } else { i }).clamp(0, len as isize) as usize;
+        let clamp =
+            |i: isize| (if i < 0 { i + len as isize } else { i }).clamp(0, len as isize) as usize;
         let mut all: Vec<_> = (clamp(start)..end.map_or(len, clamp)).collect();
         if step < 0 {
             all.reverse();

@@ -9,7 +9,15 @@ use crate::{
     support::op::{Blocks, Op, Statistics},
 };
 
-matrix!(every_factor_and_width, transposes, every_combination_of_sides, small_planes, long_sums, threads, images);
+matrix!(
+    every_factor_and_width,
+    transposes,
+    every_combination_of_sides,
+    small_planes,
+    long_sums,
+    threads,
+    images
+);
 
 pub fn blocks(block: &[usize], channels_last: bool) -> Blocks {
     Blocks { block: block.to_vec(), crd: true, swap_hw: false, channels_last }
@@ -17,7 +25,8 @@ pub fn blocks(block: &[usize], channels_last: bool) -> Blocks {
 
 /// Pads the last axes.
 pub fn pad(rank: usize, widths: &[(i64, i64)], border: Border) -> Op {
-    let widths = std::iter::repeat_n((0, 0), rank - widths.len()).chain(widths.iter().copied()).collect();
+    let widths =
+        std::iter::repeat_n((0, 0), rank - widths.len()).chain(widths.iter().copied()).collect();
     Op::Pad { widths, borders: vec![border; rank] }
 }
 
@@ -34,8 +43,10 @@ fn every_factor_and_width(device: &Device) {
     for dtype in ["u8", "f16", "f32", "i64"] {
         for factor in (2..=9).chain([15, 16, 17]) {
             for len in [32, 67] {
-                Call::new(Op::DepthToSpace(blocks(&[factor], false)), &[&[2 * factor, len]], dtype).check(device);
-                Call::new(Op::SpaceToDepth(blocks(&[factor], false)), &[&[2, len * factor]], dtype).check(device);
+                Call::new(Op::DepthToSpace(blocks(&[factor], false)), &[&[2 * factor, len]], dtype)
+                    .check(device);
+                Call::new(Op::SpaceToDepth(blocks(&[factor], false)), &[&[2, len * factor]], dtype)
+                    .check(device);
             }
             Call::new(repeat(-1, &[factor as i64]), &[&[3, 401]], dtype).check(device);
         }
@@ -47,7 +58,9 @@ fn transposes(device: &Device) {
         for layout in [Layout::Permuted, Layout::ChannelsLast] {
             let shape = &[2, 36, 10, 34][..];
             Call::new(repeat(0, &[2]), &[shape], dtype).with_layout(layout).check(device);
-            Call::new(Op::DepthToSpace(blocks(&[2, 2], false)), &[shape], dtype).with_layout(layout).check(device);
+            Call::new(Op::DepthToSpace(blocks(&[2, 2], false)), &[shape], dtype)
+                .with_layout(layout)
+                .check(device);
         }
         Call::new(Op::SpaceToDepth(blocks(&[2, 2], true)), &[&[6, 4, 37]], dtype).check(device);
         Call::new(Op::DepthToSpace(blocks(&[2, 2], true)), &[&[3, 2, 148]], dtype).check(device);
@@ -59,13 +72,20 @@ fn every_combination_of_sides(device: &Device) {
     for border in [constant, Border::Edge, Border::Reflect, Border::Symmetric, Border::Wrap] {
         for sides in 0..16 {
             let side = |bit: i64| (sides >> bit & 1) * (bit + 1);
-            Call::new(pad(3, &[(side(0), side(1)), (side(2), side(3))], border), &[&[12, 5, 21]], "f32").check(device);
+            Call::new(
+                pad(3, &[(side(0), side(1)), (side(2), side(3))], border),
+                &[&[12, 5, 21]],
+                "f32",
+            )
+            .check(device);
         }
     }
 }
 
 fn small_planes(device: &Device) {
-    for (dtype, border) in [("f32", Border::Reflect), ("u8", Border::constant(5)), ("f64", Border::Edge)] {
+    for (dtype, border) in
+        [("f32", Border::Reflect), ("u8", Border::constant(5)), ("f64", Border::Edge)]
+    {
         Call::new(pad(3, &[(1, 1), (1, 1)], border), &[&[150, 7, 7]], dtype).check(device);
         Call::new(pad(3, &[(1, 2), (0, 0)], border), &[&[70, 30, 3]], dtype).check(device);
         Call::new(pad(2, &[(2, 3)], border), &[&[9, 1100]], dtype).check(device);
@@ -84,13 +104,20 @@ fn long_sums(device: &Device) {
     Call::new(repeat(0, &[1, 100_000, 0, 2]), &[&[4]], "f32").check(device);
     Call::new(pad(1, &[(100_000, 3)], Border::Edge), &[&[1000]], "f32").check(device);
     Call::new(pad(2, &[(40, 41), (300, 2)], Border::Reflect), &[&[3, 4]], "f32").check(device);
-    for border in [Border::Mean(None), Border::Maximum(None), Border::ReflectOdd, Border::linear_ramp(9)] {
+    for border in
+        [Border::Mean(None), Border::Maximum(None), Border::ReflectOdd, Border::linear_ramp(9)]
+    {
         Call::new(pad(1, &[(70, 1500)], border), &[&[130]], "i32").check(device);
         Call::new(pad(1, &[(70, 200)], border), &[&[130]], "f32").check(device);
     }
     for len in [2048, 2049, 5000] {
         let counts = (0..len as i64).map(|i| i % 4 - 1).collect();
-        Call::new(Op::RepeatTensor { dim: 0, counts, output_size: Some(len / 2 + 300) }, &[&[len]], "f32").check(device);
+        Call::new(
+            Op::RepeatTensor { dim: 0, counts, output_size: Some(len / 2 + 300) },
+            &[&[len]],
+            "f32",
+        )
+        .check(device);
     }
 }
 
@@ -114,10 +141,17 @@ fn threads(device: &Device) {
 fn images(device: &Device) {
     for channels in 1..=5 {
         for (dtype, width) in [("u8", 36), ("u8", 37), ("f32", 36), ("f16", 37)] {
-            Call::new(Op::ToTensor(Some(statistics(channels))), &[&[2, 31, width, channels]], dtype).check(device);
+            Call::new(
+                Op::ToTensor(Some(statistics(channels))),
+                &[&[2, 31, width, channels]],
+                dtype,
+            )
+            .check(device);
         }
-        let call = Call::new(Op::Normalize(-3, statistics(channels)), &[&[2, channels, 31, 37]], "f32");
+        let call =
+            Call::new(Op::Normalize(-3, statistics(channels)), &[&[2, channels, 31, 37]], "f32");
         call.with_layout(Layout::ChannelsLast).check(device);
-        Call::new(Op::Denormalize(-1, statistics(channels)), &[&[700, channels]], "f16").check(device);
+        Call::new(Op::Denormalize(-1, statistics(channels)), &[&[700, channels]], "f16")
+            .check(device);
     }
 }

@@ -41,8 +41,14 @@ fn moves_keep_every_bit(device: &Device) {
         (DType::I64, [(1 << 53) + 1, u64::MAX, 1 << 63, i64::MAX as u64]),
     ];
     for (dtype, bits) in patterns.into_iter().filter(|(dtype, _)| device.supports_dtype(*dtype)) {
-        let bytes = |order: &[usize]| order.iter().flat_map(|&i| bits[i].to_le_bytes()[..dtype.size()].to_vec()).collect::<Vec<_>>();
-        let x = Any::from_data(TensorData::from_bytes_vec(bytes(&[0, 1, 2, 3]), [2, 2], dtype), device);
+        let bytes = |order: &[usize]| {
+            order
+                .iter()
+                .flat_map(|&i| bits[i].to_le_bytes()[..dtype.size()].to_vec())
+                .collect::<Vec<_>>()
+        };
+        let x =
+            Any::from_data(TensorData::from_bytes_vec(bytes(&[0, 1, 2, 3]), [2, 2], dtype), device);
         let moved = |op: Op| op.apply(x.clone(), None).data().as_bytes().to_vec();
         assert_eq!(moved(Op::DepthToSpace(blocks(&[2], false))), bytes(&[0, 2, 1, 3]), "{dtype:?}");
         assert_eq!(moved(repeat(1, &[2, 1])), bytes(&[0, 0, 1, 2, 2, 3]), "{dtype:?}");
@@ -52,11 +58,18 @@ fn moves_keep_every_bit(device: &Device) {
 
 fn fills_are_exact(device: &Device) {
     let odd = (1i64 << 53) + 1;
-    assert_eq!(padded(&[0i64], (1, 1), Border::Constant(odd.into(), i64::MIN.into()), device), [odd, 0, i64::MIN]);
+    assert_eq!(
+        padded(&[0i64], (1, 1), Border::Constant(odd.into(), i64::MIN.into()), device),
+        [odd, 0, i64::MIN]
+    );
     assert_eq!(padded(&[0u64], (0, 1), Border::constant(u64::MAX), device), [0, u64::MAX]);
     assert_eq!(padded(&[0f64], (0, 1), Border::constant(0.1), device), [0.0, 0.1]);
-    let fills = padded(&[1f32], (1, 1), Border::Constant((-0.0).into(), f64::NEG_INFINITY.into()), device);
-    assert_eq!(fills.iter().map(|fill| fill.to_bits()).collect::<Vec<_>>(), [1 << 31, 0x3f80_0000, 0xff80_0000]);
+    let fills =
+        padded(&[1f32], (1, 1), Border::Constant((-0.0).into(), f64::NEG_INFINITY.into()), device);
+    assert_eq!(
+        fills.iter().map(|fill| fill.to_bits()).collect::<Vec<_>>(),
+        [1 << 31, 0x3f80_0000, 0xff80_0000]
+    );
 }
 
 fn integer_borders_do_not_overflow(device: &Device) {
@@ -64,18 +77,26 @@ fn integer_borders_do_not_overflow(device: &Device) {
     assert_eq!(padded(&[i32::MAX, i32::MAX - 2], (1, 0), mean, device)[0], i32::MAX - 1);
     assert_eq!(padded(&[i64::MIN, i64::MIN + 3], (1, 0), mean, device)[0], i64::MIN + 2);
     assert_eq!(padded(&[u64::MAX, u64::MAX - 1], (1, 0), median, device)[0], u64::MAX - 1);
-    assert_eq!(padded(&[-3i32, -2, 2, 3], (1, 1), Border::Mean(Some((2, 2))), device), [-2, -3, -2, 2, 3, 2]);
-    assert_eq!(padded(&[i64::MAX], (0, 2), Border::linear_ramp(i64::MIN), device), [i64::MAX, -1, i64::MIN]);
+    assert_eq!(
+        padded(&[-3i32, -2, 2, 3], (1, 1), Border::Mean(Some((2, 2))), device),
+        [-2, -3, -2, 2, 3, 2]
+    );
+    assert_eq!(
+        padded(&[i64::MAX], (0, 2), Border::linear_ramp(i64::MIN), device),
+        [i64::MAX, -1, i64::MIN]
+    );
     assert_eq!(padded(&[2u32], (3, 0), Border::linear_ramp(u32::MAX), device)[1], 2_863_311_530);
     let steps = 70_001i64;
-    let want: Vec<_> = (0..=steps).map(|i| (i * i64::from(i32::MIN)).div_euclid(steps) as i32).collect();
+    let want: Vec<_> =
+        (0..=steps).map(|i| (i * i64::from(i32::MIN)).div_euclid(steps) as i32).collect();
     assert!(padded(&[i32::MIN], (steps, 0), Border::linear_ramp(0), device) == want);
     assert_eq!(padded(&[i32::MAX, -2], (1, 0), Border::ReflectOdd, device)[0], 0);
     assert_eq!(padded(&[u32::MAX, 7], (1, 0), Border::Maximum(None), device)[0], u32::MAX);
 }
 
 fn integer_sums_wrap(device: &Device) {
-    let sum = Op::SliceSum(0, (1..).into()).apply(line(&[i32::MAX], device), Some(line(&[0i32, 1], device)));
+    let sum = Op::SliceSum(0, (1..).into())
+        .apply(line(&[i32::MAX], device), Some(line(&[0i32, 1], device)));
     assert_eq!(sum.values(), [f64::from(i32::MIN)]);
 }
 
@@ -89,7 +110,10 @@ fn nan_and_infinity_in_borders(device: &Device) {
         }
     }
     assert_eq!(padded(&[f32::MAX, 3e38], (1, 0), Border::Minimum(None), device)[0], 3e38);
-    assert_eq!(padded(&[f32::NEG_INFINITY; 2], (1, 0), Border::Maximum(None), device)[0], f32::NEG_INFINITY);
+    assert_eq!(
+        padded(&[f32::NEG_INFINITY; 2], (1, 0), Border::Maximum(None), device)[0],
+        f32::NEG_INFINITY
+    );
     assert_eq!(padded(&[1.0, 2.0, f32::INFINITY], (1, 0), Border::ReflectOdd, device)[0], 0.0);
 }
 
@@ -108,14 +132,21 @@ fn halves_are_summed_in_f32(device: &Device) {
 
 fn counts_of_any_dtype(device: &Device) {
     use DType::*;
-    for dtype in [I8, I16, I32, I64, U8, U16, U32, U64].into_iter().filter(|&dtype| device.supports_dtype(dtype)) {
+    for dtype in [I8, I16, I32, I64, U8, U16, U32, U64]
+        .into_iter()
+        .filter(|&dtype| device.supports_dtype(dtype))
+    {
         let largest = u64::MAX >> (64 - 8 * dtype.size() + usize::from(dtype.is_int()));
         let counts = |counts: [u64; 4]| Tensor::<1, Int>::from_data(counts, (device, dtype));
         let x = || Tensor::<1>::from_floats([1., 2., 3., 4.], device);
         let cut = x().repeat_interleave_tensor(0, counts([1, largest, largest, 4]), Some(3));
         assert_eq!(cut.into_data(), TensorData::from([1f32, 2., 2.]), "{dtype:?}");
         let flipped = x().repeat_interleave_tensor(0, counts([1, 0, 0, 2]).flip([0]), Some(300));
-        assert_eq!(flipped.narrow(0, 0, 4).into_data(), TensorData::from([1f32, 1., 4., 0.]), "{dtype:?}");
+        assert_eq!(
+            flipped.narrow(0, 0, 4).into_data(),
+            TensorData::from([1f32, 1., 4., 0.]),
+            "{dtype:?}"
+        );
         assert_eq!(x().repeat_interleave_tensor(0, counts([0, 2, 0, 1]), None).dims(), [3]);
     }
 }
@@ -129,7 +160,10 @@ fn a_small_std_keeps_its_digits(device: &Device) {
 
 fn quantized_input(device: &Device) {
     let scheme = device.settings().quantization.scheme.with_value(QuantValue::Q8S);
-    let x = Tensor::<1, Int>::arange(-8..8, device).float().reshape([4, 1, 4]).quantize_dynamic(&scheme);
+    let x = Tensor::<1, Int>::arange(-8..8, device)
+        .float()
+        .reshape([4, 1, 4])
+        .quantize_dynamic(&scheme);
     assert!(matches!(x.dtype(), DType::QFloat(_)));
     let ops: [fn(Tensor<3>) -> Tensor<3>; 6] = [
         |x| x.pixel_shuffle(2),
