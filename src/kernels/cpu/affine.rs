@@ -250,12 +250,14 @@ impl<A: Real> Map<'_, A> {
         statistics: Statistics<A>,
         out: &Sink,
     ) {
-        let mut staged = scratch();
-        let values = input.load(from, strides[1], len, &mut staged);
+        let bytes = (strides[1] == 1 && self.formula.divides_by_255()).then(|| input.as_u8(from, len));
         // SAFETY: the caller's promise.
         unsafe {
-            out.store(to, strides[0], len, |out| self.formula.write(values, statistics, out))
-        };
+            out.store(to, strides[0], len, |out| match (bytes.flatten(), statistics) {
+                (Some(bytes), Statistics::Same(mean, std)) => self.formula.write_bytes(bytes, [mean, std], out),
+                _ => self.formula.write(input.load(from, strides[1], len, &mut scratch()), statistics, out),
+            });
+        }
     }
 
     /// Maps `len` elements of the output in place.

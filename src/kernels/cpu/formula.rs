@@ -4,6 +4,7 @@
 
 use std::mem::MaybeUninit;
 
+use burn::tensor::DType;
 use fearless_simd::{Level, dispatch};
 
 use super::numbers::{Real, map_into};
@@ -66,6 +67,23 @@ impl<A: Real> Formula<A> {
             Statistics::Each(means, stds) => {
                 map_into(values.iter().zip(means).zip(stds), out, |((&x, &mean), &std)| f(x, mean, std))
             }
+        })
+    }
+
+    /// Whether [`write_bytes`](Self::write_bytes) applies.
+    pub fn divides_by_255(&self) -> bool {
+        self.direction == Direction::Normalize && self.scale == A::of(255) && A::is(DType::F32)
+    }
+
+    /// [`write`](Self::write) for bytes, which spares their conversion a pass and a division.
+    pub fn write_bytes<'o>(&self, bytes: &[u8], [mean, std]: [A; 2], out: &'o mut [MaybeUninit<A>]) -> &'o mut [A] {
+        // 1 / 255 in two parts. The first product is exact, and the second so small that the sum
+        // rounds as the quotient does, for every byte.
+        let (high, low) = (A::of(257.0 / 65536.0), A::of(1.0 / (255.0 * 65536.0)));
+        let scaled = move |&byte: &u8| A::of(byte) * high + A::of(byte) * low;
+        dispatch!(Level::new(), _ => match self.has_statistics {
+            true => map_into(bytes.iter(), out, move |byte| (scaled(byte) - mean) / std),
+            false => map_into(bytes.iter(), out, scaled),
         })
     }
 

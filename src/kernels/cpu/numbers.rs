@@ -100,6 +100,11 @@ impl<'a, A: Real> Reader<'a, A> {
         Self { bytes, dtype, native }
     }
 
+    /// The `len` elements from `offset` on, if they are `u8`.
+    pub fn as_u8(&self, offset: isize, len: usize) -> Option<&'a [u8]> {
+        (self.dtype == DType::U8).then(|| &self.bytes[offset as usize..][..len])
+    }
+
     /// The most elements that one [`load`](Self::load) with this stride can take.
     #[inline(always)]
     pub fn limit(&self, stride: isize) -> usize {
