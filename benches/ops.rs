@@ -45,6 +45,9 @@ struct Args {
     /// Leave out stock Burn, which takes most of the time.
     #[arg(long)]
     no_stock: bool,
+    /// Put each op between elementwise ops, which fusion can join to some stock forms.
+    #[arg(long)]
+    chain: bool,
     /// Write the medians to this file.
     #[arg(long)]
     json: Option<PathBuf>,
@@ -70,7 +73,7 @@ fn main() -> Result<()> {
     report::header(&device);
     let mut rows = Vec::new();
     for workload in workloads {
-        let workload = workload.scaled(args.scale.into());
+        let workload = Workload { chain: args.chain, ..workload.scaled(args.scale.into()) };
         for backward in [false, true].into_iter().filter(|&backward| workload.backward || !backward)
         {
             let row = workload

@@ -19,7 +19,7 @@ fn workload(id: String, op: &str, args: Value, dtype: &str, shape: &[usize]) -> 
         dtype: dtype.into(),
         shapes,
         backward: false,
-        permuted: false,
+        permuted: false, chain: false,
     }
 }
 

@@ -33,10 +33,13 @@ pub struct Workload {
     /// Whether the inputs keep axis 1 last in memory.
     #[serde(default)]
     pub permuted: bool,
+    /// Whether elementwise ops come before and after.
+    #[serde(skip)]
+    pub chain: bool,
 }
 
 impl Workload {
-    /// Grows the first axis, or adds one if the op works on that.
+    /// Grows the first axis.
     pub fn scaled(mut self, scale: usize) -> Self {
         let listed = self.args["dim"] == 0 && self.args["counts"].is_array();
         if scale > 1 && listed {
@@ -86,7 +89,11 @@ impl Workload {
         let turn = Cell::new(0);
         let run = |form: &Form| {
             let inputs = &inputs[turn.replace(turn.get() + 1) % sets];
-            let y = form(inputs[0].clone(), inputs.get(1).cloned());
+            let around = |x: Any| match self.chain && x.dtype().is_float() {
+                true => Any(Dispatch::float_add_scalar(Dispatch::float_mul_scalar(x.0, 0.5.into()), 1.into())),
+                false => x,
+            };
+            let y = around(form(around(inputs[0].clone()), inputs.get(1).cloned()));
             if backward { y.gradients(None, inputs) } else { vec![y] }
         };
 

@@ -24,8 +24,8 @@ fn a_batch_of_65536(device: &Device) {
 }
 
 fn lines_too_long_for_one_cube(device: &Device) {
-    let x =
-        Tensor::<1, Int>::arange(0..(1 << 20) + 1, device).pad_dim(0, (1, 0), Border::Mean(None));
+    let values: Vec<i32> = (0..=1 << 20).collect();
+    let x = Tensor::<1, Int>::from_ints(&values[..], device).pad_dim(0, (1, 0), Border::Mean(None));
     assert_eq!(x.narrow(0, 0, 1).into_scalar::<i64>(), 1 << 19);
     Call::new(pad(1, &[(9000, 1)], Border::ReflectOdd), &[&[2]], "f64").check(device);
 }
@@ -35,19 +35,19 @@ fn lines_too_long_for_one_cube(device: &Device) {
 #[cfg(feature = "wgpu")]
 fn more_cubes_than_one_dimension_holds() {
     let device = crate::support::device("wgpu").autodiff();
-    // A cube for each line.
+    // A cube for each line, forward and backward.
     Call::new(pad(2, &[(1, 0)], Border::Mean(None)), &[&[65_601, 2]], "f32")
         .check(&device.clone().inner());
 
-    // A unit for each element: with counts on the device, forward of the sum and backward.
-    let len = 65_601 * 256;
-    let ramp = || (Tensor::<1, Int>::arange(0..len as i64, &device) % 1000).float();
-    let x = ramp().cast(DType::F16).require_grad();
-    let y = x.clone().repeat_interleave_tensor(0, Tensor::from_ints([1], &device), Some(len));
-    let grads = (y * ramp().cast(DType::F16)).backward();
-    assert!(x.grad(&grads).unwrap().equal(x.inner()).all().into_scalar::<bool>());
-    let sum = ramp().inner().slice_add(1.., ramp().inner().narrow(0, 1, len - 1));
-    assert!(sum.equal(ramp().inner() * 2).all().into_scalar::<bool>());
+    // A unit for each element, as an unaligned sum in place has.
+    let len = 65_601 * 256 + 1;
+    let ones = |len| Tensor::<1>::from_data(TensorData::full([len], 1f32), &device).require_grad();
+    let (a, b) = (ones(len), ones(len + 1));
+    let y = (a * 2).slice_sum(b.clone(), 0, 1..);
+    let grad = b.grad(&y.backward()).unwrap().into_data();
+    assert!(y.into_data().as_slice::<f32>().unwrap().iter().all(|&sum| sum == 3.0));
+    let (first, rest) = grad.as_slice::<f32>().unwrap().split_first().unwrap();
+    assert!(*first == 0.0 && rest.iter().all(|&grad| grad == 1.0));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 //! Gradients come from Burn's autodiff, so each composition is chosen to have the right one.
 //! Most work on a view `[outer, axis, inner]`, which keeps clear of backends' rank limits.
 
-mod affine;
+pub(super) mod affine;
 mod border;
 mod gather;
 mod order;
@@ -37,7 +37,7 @@ pub(crate) fn run<B: Backend>(
         (Task::Scan { limit, dtype }, None) => {
             Operand::Int(gather::scan::<B>(x.int(), kernel.output[0], *limit, *dtype))
         }
-        (Task::Affine(affine), None) => Operand::Float(affine::run(x, affine)),
+        (Task::Affine(affine), None) => Operand::Float(affine::run(x, affine, floats::<B>)),
         (Task::AddSlice(maps), Some(b)) => add(x, b.slice(&slices(maps))),
         (Task::AddInto(_), Some(b)) if b.shape().contains(&0) => link(x, b),
         (Task::AddInto(maps), Some(b)) => {
@@ -114,7 +114,7 @@ fn cast<B: Backend>(x: FloatTensor<B>, dtype: DType) -> FloatTensor<B> {
 }
 
 /// Host values as a tensor of this shape, with the dtype and device of `like`.
-fn floats<B: Backend>(values: Vec<f64>, shape: &[usize], like: &FloatTensor<B>) -> FloatTensor<B> {
+pub(super) fn floats<B: Backend>(values: Vec<f64>, shape: &[usize], like: &FloatTensor<B>) -> FloatTensor<B> {
     let data = TensorData::new(values, shape).convert_dtype(like.dtype());
     B::float_from_data(data, &like.device())
 }

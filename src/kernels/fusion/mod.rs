@@ -3,6 +3,8 @@
 //! This is built whenever a GPU feature is on. Burn's default features make the GPU backend a
 //! `Fusion` without any feature that this crate could see.
 
+mod constants;
+
 use burn::{
     backend::TensorMetadata,
     tensor::{DType, Shape},
@@ -25,7 +27,7 @@ impl<B: FusionBackend + Primitives> Primitives for Fusion<B> {
     fn launch(x: Operand<Self>, kernel: &Kernel) -> Operand<Self> {
         match &kernel.task {
             Task::Affine(affine) if matches!(affine.layout, Layout::Same { .. }) => {
-                stock::run(kernel, x, None)
+                Operand::Float(stock::affine::run(x, affine, constants::floats::<Self>))
             }
             _ => defer(kernel, x, None),
         }
