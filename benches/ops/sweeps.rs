@@ -42,7 +42,9 @@ pub fn all() -> Vec<Workload> {
     let repeat = |count: usize| json!({"dim": -1, "counts": count});
     let slice = json!({"dim": -1, "begin": 3, "end": null});
     let mut all = Vec::new();
-    for count in 1..=16 {
+    // A count of 1 returns its input, so it has no backward pass of its own.
+    all.push(workload("count/1".into(), "repeat", repeat(1), "f32", &[ELEMENTS / 500, 500]));
+    for count in 2..=16 {
         all.push(with_backward(workload(
             format!("count/{count}"),
             "repeat",

@@ -250,7 +250,7 @@ impl<A: Real> Map<'_, A> {
         statistics: Statistics<A>,
         out: &Sink,
     ) {
-        let bytes = (strides[1] == 1 && self.formula.divides_by_255()).then(|| input.as_u8(from, len));
+        let bytes = (strides[1] == 1 && self.formula.takes_bytes).then(|| input.as_u8(from, len));
         // SAFETY: the caller's promise.
         unsafe {
             out.store(to, strides[0], len, |out| match (bytes.flatten(), statistics) {

@@ -1,6 +1,6 @@
 //! The arithmetic of the image ops, on slices.
 //!
-//! It divides where torchvision divides, so f32 results are torchvision's to the bit.
+//! It subtracts the mean before it scales, since `x * a + b` loses digits at a small std.
 
 use std::mem::MaybeUninit;
 
@@ -22,6 +22,8 @@ pub(super) struct Formula<A> {
     direction: Direction,
     scale: A,
     has_statistics: bool,
+    /// Whether [`write_bytes`](Self::write_bytes) applies.
+    pub takes_bytes: bool,
 }
 
 /// Evaluates `$body` with `$f` as the formula, less the divisions that change nothing.
@@ -53,6 +55,9 @@ impl<A: Real> Formula<A> {
             direction: affine.direction,
             scale: A::of(affine.scale),
             has_statistics: affine.has_statistics(),
+            takes_bytes: A::is(DType::F32)
+                && (affine.direction, affine.scale) == (Direction::Normalize, 255.0)
+                && affine.std.iter().all(|&std| A::of(std).recip().is_normal()),
         }
     }
 
@@ -70,19 +75,15 @@ impl<A: Real> Formula<A> {
         })
     }
 
-    /// Whether [`write_bytes`](Self::write_bytes) applies.
-    pub fn divides_by_255(&self) -> bool {
-        self.direction == Direction::Normalize && self.scale == A::of(255) && A::is(DType::F32)
-    }
-
-    /// [`write`](Self::write) for bytes, which spares their conversion a pass and a division.
+    /// [`write`](Self::write) for bytes, in one pass. Dividing would take longer than the rest.
     pub fn write_bytes<'o>(&self, bytes: &[u8], [mean, std]: [A; 2], out: &'o mut [MaybeUninit<A>]) -> &'o mut [A] {
         // 1 / 255 in two parts. The first product is exact, and the second so small that the sum
         // rounds as the quotient does, for every byte.
         let (high, low) = (A::of(257.0 / 65536.0), A::of(1.0 / (255.0 * 65536.0)));
         let scaled = move |&byte: &u8| A::of(byte) * high + A::of(byte) * low;
+        let reciprocal = std.recip();
         dispatch!(Level::new(), _ => match self.has_statistics {
-            true => map_into(bytes.iter(), out, move |byte| (scaled(byte) - mean) / std),
+            true => map_into(bytes.iter(), out, move |byte| (scaled(byte) - mean) * reciprocal),
             false => map_into(bytes.iter(), out, scaled),
         })
     }

@@ -181,6 +181,16 @@ impl<const W: usize> Gather<'_, W> {
             [row] if row.is_direct() => {
                 spots.for_each(|(at, spot)| self.row(spot, row.stride, block, &mut out[at..]))
             }
+            [row] if matches!(row.reach, Reach::Padded(pad) if block <= 3 * pad.kept) => {
+                let segments: SmallVec<[_; 6]> = row.segments(0..block, &[]).collect();
+                for (mut at, spot) in spots {
+                    for segment in &segments {
+                        let (spot, step) = spot.follow(row, segment.origin);
+                        self.row(spot, step, segment.len, &mut out[at..]);
+                        at += segment.len;
+                    }
+                }
+            }
             _ => spots.for_each(|(at, spot)| self.walk(depth, spot, 0..block, &mut out[at..])),
         }
     }

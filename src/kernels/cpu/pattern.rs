@@ -18,6 +18,10 @@ const COPIED_FROM: usize = 64;
 const INLINE_COPY_UP_TO: usize = 1024;
 /// The most elements in a block of several axes. Its steps stay in the L1 cache.
 const BLOCK_ELEMENTS: usize = 256;
+/// The groups that take a step together.
+const BATCH: usize = 8;
+/// The bytes that tiny blocks are grouped up to.
+const GROUP: usize = 128;
 /// Working out an element takes about as long as moving this many.
 const PAYS_AFTER: usize = 64;
 
@@ -36,6 +40,7 @@ pub(super) struct Pattern {
     reads: Range<isize>,
 }
 
+#[derive(Clone, Copy)]
 struct Step {
     from: isize,
     to: usize,
@@ -70,7 +75,7 @@ impl Pattern {
         // Along a direct axis, enough tiny blocks go together to fill whole vectors.
         let parent = axes[depth - 1];
         let most = if parent.is_direct() && interior.is_empty() {
-            BLOCK_ELEMENTS.min(budget) / len
+            (GROUP / W / len).max(VECTOR / W).min(budget / len)
         } else {
             1
         };
@@ -134,8 +139,20 @@ impl Pattern {
         len: usize,
         groups: usize,
     ) {
-        let copied = self.interior.len();
-        for _ in 0..groups {
+        let (copied, mut left) = (self.interior.len(), groups);
+        // Where no store spills, their order is free, and a step's tables can stay in registers.
+        while left >= BATCH && copied == 0 && self.after.len() * VECTOR == len {
+            for each in &self.after {
+                let each = *each;
+                for group in 0..BATCH {
+                    // SAFETY: as below, for one of the groups that are left.
+                    unsafe { each.apply(simd, from.wrapping_offset(group as isize * step), to.add(group * len)) };
+                }
+            }
+            (from, to) = (from.wrapping_offset(BATCH as isize * step), to.wrapping_add(BATCH * len));
+            left -= BATCH;
+        }
+        for _ in 0..left {
             // SAFETY: the steps and the interior read within `self.reads`, and each store begins
             // within the group. An inline copy is at least `COPIED_FROM` long.
             unsafe {

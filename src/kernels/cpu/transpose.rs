@@ -15,6 +15,8 @@ use crate::kernels::{
 
 /// Up to this many lanes, merging is preferred: it writes the output in order.
 const FEW_LANES: usize = 64;
+/// A split into this few lanes reads its input in order. More would write to too many places at once.
+const FEW_STREAMS: usize = 4;
 /// The most lanes that are collected from several axes, so that their table stays small.
 const MOST_LANES: usize = 1024;
 
@@ -74,6 +76,9 @@ impl Transpose {
             for lane in inner..inner * axis.len {
                 lanes.push(lanes[lane - inner] + axis.strides[planar] * bytes);
             }
+        }
+        if form == Form::Split && lanes.len() <= FEW_STREAMS {
+            axes.sort_by_key(|axis| std::cmp::Reverse(axis.strides[0].unsigned_abs()));
         }
         let weave = Weave::new(form, width, lanes, row.strides[packed] * bytes)?;
         let in_bytes = |axis: Axis<2>| Axis {
