@@ -8,11 +8,15 @@ mod support;
 use std::sync::{Arc, Mutex};
 
 use burn::{
-    backend::DispatchDevice,
+    backend::{DispatchDevice, ops::FloatTensorOps},
     prelude::*,
-    tensor::{DType, Slice},
+    tensor::{DType, Slice, read_sync},
 };
-use burn_shapeops::prelude::*;
+use burn_cubecl::{CubeBackend, CubeDevice};
+use burn_shapeops::{
+    backend::{ImageOps, ImagePlan},
+    prelude::*,
+};
 use cubecl::{
     client::Client,
     launched::LaunchedKernels,
@@ -158,7 +162,8 @@ fn nothing_to_do_launches_nothing(gpu: &Gpu) {
 
 fn owned_inputs_are_overwritten(gpu: &Gpu) {
     let cost = || {
-        let [a, b] = [64, 65].map(|len| Tensor::<3>::from_data(TensorData::full([3, 4, len], 1f32), &gpu.device));
+        let [a, b] = [64, 65]
+            .map(|len| Tensor::<3>::from_data(TensorData::full([3, 4, len], 1f32), &gpu.device));
         gpu.cost(|| a.slice_sum(b.clone(), 2, 1..).normalize_channels([1.0, 0.0, 2.0], 2.0))
     };
     let [_, cost] = [cost(), cost()];
@@ -168,8 +173,11 @@ fn owned_inputs_are_overwritten(gpu: &Gpu) {
 
 /// Without fusion each op is a launch, ours or not. With it, ours must not split the chain.
 fn chains_launch_no_more_than_stock(gpu: &Gpu) {
-    let tensor = |shape: [usize; 3], value: f32| Tensor::<3>::from_data(TensorData::full(shape, value), &gpu.device);
-    let (x, wide, statistic) = (tensor([3, 8, 8], 1.0), tensor([5, 8, 8], 1.0), tensor([3, 1, 1], 2.0));
+    let tensor = |shape: [usize; 3], value: f32| {
+        Tensor::<3>::from_data(TensorData::full(shape, value), &gpu.device)
+    };
+    let (x, wide, statistic) =
+        (tensor([3, 8, 8], 1.0), tensor([5, 8, 8], 1.0), tensor([3, 1, 1], 2.0));
     let launches = |op: &dyn Fn(Tensor<3>) -> Tensor<3>| {
         let chain = || gpu.cost(|| op(x.clone() * 2).exp()).launches.len();
         chain().min(chain())
@@ -246,12 +254,32 @@ fn the_largest_buffer_is_the_limit(gpu: &Gpu) {
     assert_eq!(x().repeat_interleave(0, 2).into_data(), TensorData::from([1f32, 1.0]));
 }
 
+/// Under fusion, normalize is left to stock ops. The backend trait reaches our kernel all the same.
+fn normalize_runs_on_primitives(device: &CubeDevice) {
+    for (channels, len) in [(2, 4), (6, 3)] {
+        let x = || CubeBackend::float_from_data(TensorData::full([channels, len], 9f32), device);
+        let mean: Vec<_> = (0..channels).map(|c| c as f32).collect();
+        let want = mean.iter().flat_map(|mean| vec![(9.0 - mean) / 2.0; len]).collect();
+        let want = TensorData::new::<f32, _>(want, [channels, len]);
+        let plan = ImagePlan::normalize([channels, len], DType::F32, 0, &mean, 2.0).unwrap();
+        let shared = x();
+        for x in [x(), shared.clone(), shared] {
+            assert_eq!(
+                read_sync(CubeBackend::float_into_data(CubeBackend::float_image(x, &plan)))
+                    .unwrap(),
+                want
+            );
+        }
+    }
+}
+
 #[test]
 fn costs() {
     let device = support::device("wgpu");
     let DispatchDevice::Cube(cube) = device.as_dispatch() else {
         panic!("wgpu is a CubeCL device")
     };
+    normalize_runs_on_primitives(cube);
     let gpu = Gpu { client: cube.client(), device };
     // With `vulkan` on, wgpu falls back to WGSL without a word.
     let compiler = if cfg!(feature = "vulkan") { "spirv" } else { "wgsl" };

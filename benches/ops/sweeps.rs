@@ -19,7 +19,8 @@ fn workload(id: String, op: &str, args: Value, dtype: &str, shape: &[usize]) -> 
         dtype: dtype.into(),
         shapes,
         backward: false,
-        permuted: false, chain: false,
+        permuted: false,
+        chain: false,
     }
 }
 

@@ -90,7 +90,10 @@ impl Workload {
         let run = |form: &Form| {
             let inputs = &inputs[turn.replace(turn.get() + 1) % sets];
             let around = |x: Any| match self.chain && x.dtype().is_float() {
-                true => Any(Dispatch::float_add_scalar(Dispatch::float_mul_scalar(x.0, 0.5.into()), 1.into())),
+                true => Any(Dispatch::float_add_scalar(
+                    Dispatch::float_mul_scalar(x.0, 0.5.into()),
+                    1.into(),
+                )),
                 false => x,
             };
             let y = around(form(around(inputs[0].clone()), inputs.get(1).cloned()));

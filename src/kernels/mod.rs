@@ -3,6 +3,10 @@
 //! A [`Kernel`] describes one pass over memory, free of any backend. A backend supplies
 //! [`Primitives`] to run it.
 #![allow(deprecated, reason = "the dispatch names NdArray, which Burn has deprecated")]
+#![cfg_attr(
+    not(any(feature = "flex", feature = "ndarray", feature = "cube")),
+    allow(unused_variables, reason = "the dispatch has no backend to go to")
+)]
 
 mod affine;
 mod axis_map;

@@ -144,7 +144,16 @@ impl<B: Backend> Operand<B> {
     }
 
     pub(super) fn select(self, axis: usize, indices: IntTensor<B>) -> Self {
-        stock!(self, [float_select, int_select, bool_select](axis, indices))
+        match self {
+            Self::Float(x) => Self::Float(B::float_select(x, axis, indices)),
+            Self::Int(x) => Self::Int(B::int_select(x, axis, indices)),
+            // Flex's `bool_select` gives its result the dtype u8.
+            Self::Bool(x) => {
+                let (bools, ints) = (x.dtype().into(), indices.dtype().into());
+                let selected = B::int_select(B::bool_into_int(x, ints), axis, indices);
+                Self::Bool(B::int_equal_elem(selected, 1.into(), bools))
+            }
+        }
     }
 
     pub(super) fn cat(parts: Vec<Self>, axis: usize) -> Self {

@@ -1,4 +1,4 @@
-//! The forms that arguments can take, and the backend traits.
+//! The forms that arguments can take.
 
 use burn::{
     prelude::*,
@@ -76,35 +76,4 @@ fn panics_point_at_the_caller(device: &Device) {
         String::from_utf8_lossy(&output.stderr).contains(&format!("panicked at {}:", file!())),
         "{output:?}"
     );
-}
-
-/// Under fusion, normalize is left to stock ops. This reaches our kernel all the same.
-#[test]
-#[cfg(feature = "wgpu")]
-fn the_traits_run_on_cubecl_primitives() {
-    use burn::{
-        backend::{DispatchDevice, ops::FloatTensorOps},
-        tensor::{DType, read_sync},
-    };
-    use burn_cubecl::CubeBackend;
-    use burn_shapeops::backend::*;
-
-    let DispatchDevice::Cube(device) = crate::support::device("wgpu").as_dispatch().clone() else {
-        panic!("wgpu is a CubeCL device");
-    };
-    for (channels, len) in [(2, 4), (6, 3)] {
-        let x = || CubeBackend::float_from_data(TensorData::full([channels, len], 9f32), &device);
-        let mean: Vec<_> = (0..channels).map(|c| c as f32).collect();
-        let want = mean.iter().flat_map(|mean| vec![(9.0 - mean) / 2.0; len]).collect();
-        let want = TensorData::new::<f32, _>(want, [channels, len]);
-        let plan = ImagePlan::normalize([channels, len], DType::F32, 0, &mean, 2.0).unwrap();
-        let shared = x();
-        for x in [x(), shared.clone(), shared] {
-            assert_eq!(
-                read_sync(CubeBackend::float_into_data(CubeBackend::float_image(x, &plan)))
-                    .unwrap(),
-                want
-            );
-        }
-    }
 }

@@ -161,7 +161,8 @@ impl<A: Real> Map<'_, A> {
         let merge = weave(Form::Merge, 0, self.out.dtype, channel.len);
         let input = Reader::new(x.bytes, x.dtype);
 
-        threads::for_each_range(space.len(), self.bytes, |range| {
+        // This is about twice the work of a copy, so threads pay sooner.
+        threads::for_each_range(space.len(), 2 * self.bytes, |range| {
             let mut buffer = [MaybeUninit::<u64>::uninit(); WOVEN_CHANNELS * CHUNK];
             let planes = super::view::as_bytes(&mut buffer);
             for (offsets, len) in space.rows(range) {
@@ -254,8 +255,14 @@ impl<A: Real> Map<'_, A> {
         // SAFETY: the caller's promise.
         unsafe {
             out.store(to, strides[0], len, |out| match (bytes.flatten(), statistics) {
-                (Some(bytes), Statistics::Same(mean, std)) => self.formula.write_bytes(bytes, [mean, std], out),
-                _ => self.formula.write(input.load(from, strides[1], len, &mut scratch()), statistics, out),
+                (Some(bytes), Statistics::Same(mean, std)) => {
+                    self.formula.write_bytes(bytes, [mean, std], out)
+                }
+                _ => self.formula.write(
+                    input.load(from, strides[1], len, &mut scratch()),
+                    statistics,
+                    out,
+                ),
             });
         }
     }

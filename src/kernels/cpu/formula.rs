@@ -31,11 +31,11 @@ macro_rules! with_formula {
     ($formula:expr, $f:ident => $body:expr) => {{
         let scale = $formula.scale;
         macro_rules! run {
-                    ($closure:expr) => {{
-                        let $f = $closure;
-                        dispatch!(Level::new(), _ => $body)
-                    }};
-                }
+                            ($closure:expr) => {{
+                                let $f = $closure;
+                                dispatch!(Level::new(), _ => $body)
+                            }};
+                        }
         match $formula.direction {
             Direction::Restore => run!(move |x: A, mean: A, std: A| (x * std + mean) * scale),
             Direction::Normalize if scale == A::one() => {
@@ -76,7 +76,12 @@ impl<A: Real> Formula<A> {
     }
 
     /// [`write`](Self::write) for bytes, in one pass. Dividing would take longer than the rest.
-    pub fn write_bytes<'o>(&self, bytes: &[u8], [mean, std]: [A; 2], out: &'o mut [MaybeUninit<A>]) -> &'o mut [A] {
+    pub fn write_bytes<'o>(
+        &self,
+        bytes: &[u8],
+        [mean, std]: [A; 2],
+        out: &'o mut [MaybeUninit<A>],
+    ) -> &'o mut [A] {
         // 1 / 255 in two parts. The first product is exact, and the second so small that the sum
         // rounds as the quotient does, for every byte.
         let (high, low) = (A::of(257.0 / 65536.0), A::of(1.0 / (255.0 * 65536.0)));

@@ -6,6 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{
     pattern::Pattern,
+    prefetch::copy_row,
     threads,
     transpose::Transpose,
     view::{View, as_elements},
@@ -205,7 +206,9 @@ impl<const W: usize> Gather<'_, W> {
         match step {
             0 => splat(self.input[offset], len, out),
             1 => {
-                out[..len].write_copy_of_slice(&self.input[offset..offset + len]);
+                let (from, to) = (&self.input[offset..][..len], &mut out[..len]);
+                // SAFETY: both slices are that long, and one is borrowed mutably.
+                unsafe { copy_row(from.as_ptr().cast(), to.as_mut_ptr().cast(), len * W) };
             }
             -1 => {
                 for (out, value) in

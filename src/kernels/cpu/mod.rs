@@ -15,6 +15,7 @@ mod gather_sum;
 mod ndarray;
 mod numbers;
 mod pattern;
+mod prefetch;
 mod readers;
 mod rows;
 mod scan;
@@ -35,11 +36,11 @@ use crate::error::{Call, OrPanic};
 
 pub(crate) fn launch<T: HostTensor>(kernel: &Kernel, mut x: T, second: Option<T>) -> T {
     let second = second.as_ref().map(HostTensor::view);
-    if is_elementwise(kernel, x.view().dtype) {
-        if let Some(sink) = x.sink() {
-            update(kernel, sink, second.as_ref());
-            return x;
-        }
+    if is_elementwise(kernel, x.view().dtype)
+        && let Some(sink) = x.sink()
+    {
+        update(kernel, sink, second.as_ref());
+        return x;
     }
     let x = x.view();
     assert_eq!(x.shape, kernel.input.as_slice(), "{}: planned for another shape", kernel.op);

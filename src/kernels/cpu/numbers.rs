@@ -214,8 +214,8 @@ impl Sink<'_> {
         out: &'s mut [MaybeUninit<A>],
     ) -> &'s mut [A] {
         let size = self.dtype.size();
-        // SAFETY: the caller's promise. Elements between strided ones are not borrowed.
         let run = |offset: isize, len| {
+            // SAFETY: the caller's promise. Elements between strided ones are not borrowed.
             Reader::new(unsafe { self.values(offset * size as isize, len * size) }, self.dtype)
         };
         match stride {

@@ -8,14 +8,15 @@ use std::{mem::MaybeUninit, ops::Range};
 
 use fearless_simd::{Level, Simd, dispatch, prelude::*, u8x16};
 
-use super::gather::{Spot, element};
+use super::{
+    gather::{Spot, element},
+    prefetch::{AHEAD, copy_row, prefetch},
+};
 use crate::kernels::source::{Reach, SourceAxis};
 
 const VECTOR: usize = 16;
 /// A contiguous run of this many bytes is copied instead.
 const COPIED_FROM: usize = 64;
-/// A run longer than this is left to `memcpy`, whose call then no longer shows.
-const INLINE_COPY_UP_TO: usize = 1024;
 /// The most elements in a block of several axes. Its steps stay in the L1 cache.
 const BLOCK_ELEMENTS: usize = 256;
 /// The groups that take a step together.
@@ -146,31 +147,28 @@ impl Pattern {
                 let each = *each;
                 for group in 0..BATCH {
                     // SAFETY: as below, for one of the groups that are left.
-                    unsafe { each.apply(simd, from.wrapping_offset(group as isize * step), to.add(group * len)) };
+                    unsafe {
+                        each.apply(
+                            simd,
+                            from.wrapping_offset(group as isize * step),
+                            to.add(group * len),
+                        )
+                    };
                 }
             }
-            (from, to) = (from.wrapping_offset(BATCH as isize * step), to.wrapping_add(BATCH * len));
+            (from, to) =
+                (from.wrapping_offset(BATCH as isize * step), to.wrapping_add(BATCH * len));
             left -= BATCH;
         }
         for _ in 0..left {
             // SAFETY: the steps and the interior read within `self.reads`, and each store begins
-            // within the group. An inline copy is at least `COPIED_FROM` long.
+            // within the group.
             unsafe {
                 for step in &self.before {
                     step.apply(simd, from, to);
                 }
-                let middle = to.add(self.interior.start);
-                if copied > INLINE_COPY_UP_TO {
-                    middle.copy_from_nonoverlapping(from, copied);
-                } else if copied > 0 {
-                    let mut at = 0;
-                    while at + COPIED_FROM < copied {
-                        middle.add(at).copy_from_nonoverlapping(from.add(at), COPIED_FROM);
-                        // Keeps the compiler from turning the loop back into a call.
-                        at = std::hint::black_box(at) + COPIED_FROM;
-                    }
-                    let last = copied - COPIED_FROM;
-                    middle.add(last).copy_from_nonoverlapping(from.add(last), COPIED_FROM);
+                if copied > 0 {
+                    copy_row(from, to.add(self.interior.start), copied);
                 }
                 for step in &self.after {
                     step.apply(simd, from, to);
@@ -187,6 +185,7 @@ impl Step {
     /// A vector must be readable at `from + self.from`, and writable at `to + self.to`.
     #[inline(always)]
     unsafe fn apply<S: Simd>(&self, simd: S, from: *const u8, to: *mut u8) {
+        prefetch(from, self.from + AHEAD);
         // SAFETY: the caller's promise. Byte arrays need no alignment.
         let loaded = unsafe { from.wrapping_offset(self.from).cast::<[u8; VECTOR]>().read() };
         let [loaded, shuffle, fill] = [loaded, self.shuffle, self.fill].map(

@@ -5,6 +5,7 @@ use std::mem::MaybeUninit;
 use smallvec::SmallVec;
 
 use super::{
+    prefetch::AHEAD,
     threads,
     weave::{Form, VECTOR, Weave},
 };
@@ -17,6 +18,8 @@ use crate::kernels::{
 const FEW_LANES: usize = 64;
 /// A split into this few lanes reads its input in order. More would write to too many places at once.
 const FEW_STREAMS: usize = 4;
+/// Input that is this many bytes ahead can be fetched without pushing out what is in use.
+const NEAR: isize = 32 << 10;
 /// The most lanes that are collected from several axes, so that their table stays small.
 const MOST_LANES: usize = 1024;
 
@@ -80,12 +83,25 @@ impl Transpose {
         if form == Form::Split && lanes.len() <= FEW_STREAMS {
             axes.sort_by_key(|axis| std::cmp::Reverse(axis.strides[0].unsigned_abs()));
         }
-        let weave = Weave::new(form, width, lanes, row.strides[packed] * bytes)?;
+        let mut weave = Weave::new(form, width, lanes, row.strides[packed] * bytes)?;
         let in_bytes = |axis: Axis<2>| Axis {
             len: axis.len,
             strides: axis.strides.map(|stride| stride * bytes),
         };
         let mut space = Strided::new([offset * bytes, 0], axes.into_iter().map(in_bytes));
+        // Ask for what a later step of some outer axis will read, if that is not far off. Else
+        // just look along the row, and less far where there are many rows at once.
+        let soon = |stride: isize| {
+            (1..=NEAR)
+                .contains(&stride)
+                .then(|| (AHEAD as usize).next_multiple_of(stride as usize) as isize)
+        };
+        weave.ahead = match form {
+            Form::Merge => {
+                soon(space.axes[0].strides[0]).filter(|_| space.axes.len() > 2).unwrap_or(AHEAD / 4)
+            }
+            Form::Split => soon(space.row().strides[0]).unwrap_or(AHEAD),
+        };
         space.axes.push(in_bytes(row));
         Some(Self { weave, space, reads })
     }

@@ -6,7 +6,10 @@
 use fearless_simd::{Level, Simd, dispatch, prelude::*, u8x16, u16x8, u32x4, u64x2};
 use smallvec::SmallVec;
 
-use super::rows::Rows;
+use super::{
+    prefetch::{AHEAD, prefetch},
+    rows::Rows,
+};
 use crate::kernels::strided::{Axis, Strided};
 
 pub(super) const VECTOR: usize = 16;
@@ -28,6 +31,8 @@ pub(super) struct Weave {
     lanes: SmallVec<[isize; 16]>,
     /// The bytes from one position to the next on the packed side.
     pitch: isize,
+    /// The bytes from what is read now to something that will be read soon.
+    pub ahead: isize,
     /// For a few lanes that are no power of two: `shuffles[o * lanes + i]` picks what output
     /// vector `o` takes from input vector `i`.
     shuffles: SmallVec<[[u8; VECTOR]; 9]>,
@@ -61,7 +66,7 @@ impl Weave {
                 }
             }
         }
-        Some(Self { form, width, lanes, pitch, shuffles })
+        Some(Self { form, width, lanes, pitch, ahead: AHEAD, shuffles })
     }
 
     /// The bytes that one position holds across the lanes.
@@ -155,6 +160,7 @@ impl Weave {
         let tile = Tile::<S, W, K, MERGE> {
             simd,
             pitch,
+            ahead: self.ahead,
             shuffles: match K.is_power_of_two() {
                 true => [[[0; VECTOR]; K]; K],
                 false => std::array::from_fn(|o| std::array::from_fn(|i| self.shuffles[o * K + i])),
@@ -210,6 +216,7 @@ impl Weave {
 struct Tile<S, const W: usize, const K: usize, const MERGE: bool> {
     simd: S,
     pitch: isize,
+    ahead: isize,
     shuffles: [[[u8; VECTOR]; K]; K],
 }
 
@@ -265,6 +272,10 @@ impl<S: Simd, const W: usize, const K: usize, const MERGE: bool> Tile<S, W, K, M
         let mut vectors = [u8x16::splat(self.simd, 0); K];
         for i in 0..K {
             let source = if MERGE { lanes[i] + planar } else { packed + i as isize * apart };
+            // Packed vectors of few lanes lie side by side, and share their cache lines.
+            if MERGE || K * W == VECTOR || i % 4 == 0 {
+                prefetch(from, source + self.ahead);
+            }
             // SAFETY: the vector holds only elements of the tile. Byte arrays need no alignment.
             vectors[i] = u8x16::load_array(self.simd, unsafe {
                 from.offset(source).cast::<[u8; VECTOR]>().read()

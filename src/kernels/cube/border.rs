@@ -160,7 +160,7 @@ fn odd<E: Numeric, A: Numeric>(
     let span = lines.kept - lines.skip;
     let turns = distance / span;
     let offset = distance % span + lines.skip;
-    let mirrored = turns % 2 == 0;
+    let mirrored = turns.is_multiple_of(2);
     let image = load::<E, A>(
         x,
         lines.inside(select(mirrored, offset, lines.kept - 1 - offset), side),

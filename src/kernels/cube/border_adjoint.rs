@@ -81,7 +81,7 @@ fn images<E: Float, A: Float>(grad: &[E], lines: &Lines, i: usize, #[comptime] s
     let span = lines.kept - lines.skip;
     let width = lines.widths[side];
     let mut sum = A::from_int(0);
-    for turn in 0..(width + span - 1) / span {
+    for turn in 0..width.div_ceil(span) {
         let mirrored = turn % 2 == 0;
         let offset = select(mirrored, i, lines.kept - 1 - i);
         let distance = turn * span + offset - lines.skip;

@@ -31,7 +31,7 @@ pub(super) fn apply<A: Float>(
 ) -> A {
     let mut mean = A::from_int(0);
     let mut std = A::from_int(1);
-    if comptime![table.len() > 0] {
+    if comptime![table.len() == 1] {
         let table = table.index(0usize);
         mean = table[2 * channel];
         std = table[2 * channel + 1];

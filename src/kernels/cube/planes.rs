@@ -42,7 +42,7 @@ fn planes_kernel<I: Numeric, A: Float, O: Float, M: Size>(
     let (from, to) = walk.offsets(ABSOLUTE_POS);
     let bits = comptime![format.bits];
     // A load brings this many samples: a vector of them, or a packed word.
-    let each = comptime![if bits == 0 { PIXELS } else { 32 / bits }];
+    let each = comptime![32usize.checked_div(bits).unwrap_or(PIXELS)];
     let mut loaded = Sequence::<Vector<I, M>>::new();
     #[unroll]
     for i in 0..comptime![format.samples * PIXELS / each] {

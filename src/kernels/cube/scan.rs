@@ -60,7 +60,7 @@ fn scan_kernel<C: Int, W: Int>(
         }
     } else {
         let mut earlier = select(unit > 0, totals[max(unit, 1) - 1], 0);
-        if comptime![carries.len() > 0] {
+        if comptime![carries.len() == 1] {
             let carries = carries.index(0usize);
             earlier = min(earlier + select(CUBE_POS > 0, carries[max(CUBE_POS, 1) - 1], 0), limit);
         }

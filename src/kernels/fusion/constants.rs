@@ -34,7 +34,11 @@ struct Key {
 static CONSTANTS: Mutex<VecDeque<(Key, Box<dyn Any + Send>)>> = Mutex::new(VecDeque::new());
 
 /// [`stock::floats`], uploaded only the first time.
-pub(super) fn floats<B: Backend>(values: Vec<f64>, shape: &[usize], like: &FloatTensor<B>) -> FloatTensor<B> {
+pub(super) fn floats<B: Backend>(
+    values: Vec<f64>,
+    shape: &[usize],
+    like: &FloatTensor<B>,
+) -> FloatTensor<B> {
     let key = Key {
         bits: values.iter().map(|value| value.to_bits()).collect(),
         shape: shape.to_vec(),

@@ -9,7 +9,11 @@ use super::{cast, widen};
 use crate::kernels::{Affine, Direction, Operand};
 
 /// Images from bytes and into bytes are converted on the host, and do not come here.
-pub(crate) fn run<B: Backend>(x: Operand<B>, affine: &Affine, upload: impl Fn(Vec<f64>, &[usize], &FloatTensor<B>) -> FloatTensor<B>) -> FloatTensor<B> {
+pub(crate) fn run<B: Backend>(
+    x: Operand<B>,
+    affine: &Affine,
+    upload: impl Fn(Vec<f64>, &[usize], &FloatTensor<B>) -> FloatTensor<B>,
+) -> FloatTensor<B> {
     let mut axes: Vec<_> = (0..x.rank()).collect();
     affine.to_output_order(&mut axes);
     let x = if axes.is_sorted() { x } else { x.permute(&axes) };
@@ -20,8 +24,7 @@ pub(crate) fn run<B: Backend>(x: Operand<B>, affine: &Affine, upload: impl Fn(Ve
 
     let mut shape = vec![1; axes.len()];
     shape[affine.channel_axis(axes.len())] = affine.mean.len();
-    let [mean, std] =
-        [&affine.mean, &affine.std].map(|values| upload(values.to_vec(), &shape, &x));
+    let [mean, std] = [&affine.mean, &affine.std].map(|values| upload(values.to_vec(), &shape, &x));
     if affine.scale != 1.0 {
         // Not `div_scalar`, which a backend may turn into a product.
         shape.fill(1);

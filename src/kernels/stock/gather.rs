@@ -2,7 +2,7 @@
 
 use burn::{
     backend::{Backend, TensorMetadata, tensor::IntTensor},
-    tensor::{DType, IndexingUpdateOp, IntDType, Shape, TensorData},
+    tensor::{DType, FloatDType, IndexingUpdateOp, Shape, TensorData},
 };
 
 use super::{around, cast, indices, link, middle, slice_of, widen};
@@ -104,8 +104,15 @@ pub(super) fn scan<B: Backend>(
     let own = counts.dtype();
     let largest = u64::MAX >> (64 - 8 * own.size() + usize::from(!own.is_uint()));
     let clamped = B::int_clamp(counts, 0.into(), largest.min(limit as u64).into());
-    let counts = B::int_expand(B::int_cast(clamped, IntDType::from(dtype)), Shape::new([len]));
-    running_total::<B>(counts, limit)
+    let counts = match own == dtype {
+        true => clamped,
+        // Burn's remote server panics on `int_cast`.
+        false if B::supports_dtype(&clamped.device(), DType::F64) => {
+            B::float_into_int(B::int_into_float(clamped, FloatDType::F64), dtype.into())
+        }
+        false => B::int_cast(clamped, dtype.into()),
+    };
+    running_total::<B>(B::int_expand(counts, Shape::new([len])), limit)
 }
 
 /// A running total that stops at `limit`, by doubling. Burn's `cumsum` could overflow, and is

@@ -38,6 +38,12 @@ pub(crate) fn run<B: Backend>(
             Operand::Int(gather::scan::<B>(x.int(), kernel.output[0], *limit, *dtype))
         }
         (Task::Affine(affine), None) => Operand::Float(affine::run(x, affine, floats::<B>)),
+        // In a debug build, NdArray's integer sum panics where ours wraps.
+        (Task::AddSlice(_) | Task::AddInto(_), Some(b))
+            if !x.dtype().is_float() && B::name(&x.device()).contains("ndarray") =>
+        {
+            host::run(kernel, x, Some(b))
+        }
         (Task::AddSlice(maps), Some(b)) => add(x, b.slice(&slices(maps))),
         (Task::AddInto(_), Some(b)) if b.shape().contains(&0) => link(x, b),
         (Task::AddInto(maps), Some(b)) => {
@@ -114,7 +120,11 @@ fn cast<B: Backend>(x: FloatTensor<B>, dtype: DType) -> FloatTensor<B> {
 }
 
 /// Host values as a tensor of this shape, with the dtype and device of `like`.
-pub(super) fn floats<B: Backend>(values: Vec<f64>, shape: &[usize], like: &FloatTensor<B>) -> FloatTensor<B> {
+pub(super) fn floats<B: Backend>(
+    values: Vec<f64>,
+    shape: &[usize],
+    like: &FloatTensor<B>,
+) -> FloatTensor<B> {
     let data = TensorData::new(values, shape).convert_dtype(like.dtype());
     B::float_from_data(data, &like.device())
 }
