@@ -187,9 +187,11 @@ impl Sink<'_> {
     ) {
         let direct = A::is(self.dtype) && stride == 1;
         let mut staged = scratch();
-        // SAFETY: the caller's promise.
-        let values =
-            compute(if direct { unsafe { self.uninit(offset, len) } } else { &mut staged[..len] });
+        let values = compute(match direct {
+            // SAFETY: the caller's promise.
+            true => unsafe { self.uninit(offset, len) },
+            false => &mut staged[..len],
+        });
         assert_eq!(values.len(), len);
         if !direct {
             // SAFETY: the caller's promise.

@@ -9,7 +9,7 @@ use cubecl::prelude::*;
 
 use super::{
     launch::{Indices, buffer, cubes, element, real, unsigned},
-    team::{Combine, combine, reduce},
+    team::{Combine, Spill, combine, has_shared_memory, reduce, spill},
 };
 use crate::kernels::{BorderFill, Formula, Number, Statistic};
 
@@ -28,6 +28,7 @@ pub(super) enum Mode {
 /// The lines of a contiguous tensor. The sequences hold the side before, then the side after.
 #[derive(CubeType, CubeLaunch)]
 pub(super) struct Lines {
+    first: usize,
     pub count: usize,
     stride: usize,
     pub kept: usize,
@@ -41,7 +42,8 @@ impl Lines {
     /// The offset of position `p` on this cube's line.
     fn at(&self, p: usize) -> usize {
         let len = self.widths[0usize] + self.kept + self.widths[1usize];
-        (CUBE_POS / self.stride * len + p) * self.stride + CUBE_POS % self.stride
+        let line = self.first + CUBE_POS;
+        (line / self.stride * len + p) * self.stride + line % self.stride
     }
 
     /// The offset of the interior element `i` from this side's edge.
@@ -74,6 +76,7 @@ pub(super) fn load<E: Numeric, A: Numeric>(
 #[cube]
 pub(super) fn extreme<E: Numeric, A: Numeric>(
     x: &[E],
+    spill: &mut Spill<A>,
     lines: &Lines,
     bias: E,
     #[comptime] side: usize,
@@ -84,13 +87,14 @@ pub(super) fn extreme<E: Numeric, A: Numeric>(
     for i in range_stepped(UNIT_POS as usize, lines.windows[side], TEAM) {
         best = combine::<A>(best, load::<E, A>(x, lines.inside(i, side), bias, integer), how);
     }
-    reduce::<A>(best, how, TEAM)
+    reduce::<A>(best, spill, how, TEAM)
 }
 
 /// The mean of a side's window, for every unit.
 #[cube]
 fn mean<E: Numeric, A: Numeric>(
     x: &[E],
+    spill: &mut Spill<A>,
     lines: &Lines,
     bias: E,
     #[comptime] side: usize,
@@ -110,9 +114,9 @@ fn mean<E: Numeric, A: Numeric>(
             sum += value;
         }
     }
-    let sum = reduce::<A>(sum, Combine::Sum, TEAM);
+    let sum = reduce::<A>(sum, spill, Combine::Sum, TEAM);
     if integer {
-        let rest = reduce::<A>(rest, Combine::Sum, TEAM);
+        let rest = reduce::<A>(rest, spill, Combine::Sum, TEAM);
         let floor = sum + rest / count;
         let two = A::from_int(2);
         floor + A::cast_from(two * remainder::<A>(rest, count) + remainder::<A>(floor, two) > count)
@@ -176,6 +180,7 @@ fn odd<E: Numeric, A: Numeric>(
 #[cube(launch_unchecked, address_type = "dynamic")]
 fn border_kernel<E: Numeric, A: Numeric>(
     x: &mut [E],
+    spill: &mut Sequence<Box<[A]>>,
     lines: &Lines,
     values: &Sequence<InputScalar>,
     bias: InputScalar,
@@ -190,8 +195,8 @@ fn border_kernel<E: Numeric, A: Numeric>(
     #[unroll]
     for side in 0..2usize {
         let given = match mode {
-            Mode::Mean => mean::<E, A>(&*x, lines, bias, side, integer),
-            Mode::Extreme(how) => extreme::<E, A>(&*x, lines, bias, side, how, integer),
+            Mode::Mean => mean::<E, A>(&*x, spill, lines, bias, side, integer),
+            Mode::Extreme(how) => extreme::<E, A>(&*x, spill, lines, bias, side, how, integer),
             _ => values.index(side).get::<A>(),
         };
         let width = lines.widths[side];
@@ -210,8 +215,12 @@ fn border_kernel<E: Numeric, A: Numeric>(
     }
 }
 
-/// The lines of `x`, how many there are, and what is done to them.
-pub(super) fn lines(x: &CubeTensor, fill: &BorderFill) -> (LinesLaunch, usize, Mode) {
+/// Calls `launch` on the lines of `x`, with how many they are and what is done to them.
+pub(super) fn for_lines(
+    x: &CubeTensor,
+    fill: &BorderFill,
+    launch: impl Fn(LinesLaunch, usize, Mode),
+) {
     let shape = x.meta.shape();
     let (mode, skip, windows) = match fill.formula {
         Formula::Constant(_) => (Mode::Constant, 0, [0; 2]),
@@ -229,11 +238,24 @@ pub(super) fn lines(x: &CubeTensor, fill: &BorderFill) -> (LinesLaunch, usize, M
     assert_eq!(shape[fill.axis], fill.len());
     let (count, stride) =
         (shape.num_elements() / fill.len(), shape[fill.axis + 1..].iter().product());
-    (
-        LinesLaunch::new(count, stride, fill.kept, skip, fill.widths.into(), windows.into()),
-        count,
-        mode,
-    )
+    // A spill buffer grows with the lines of a launch.
+    let most = if has_shared_memory(x) { count } else { 1 << 16 };
+    for first in (0..count).step_by(most) {
+        let count = most.min(count - first);
+        launch(
+            LinesLaunch::new(
+                first,
+                count,
+                stride,
+                fill.kept,
+                skip,
+                fill.widths.into(),
+                windows.into(),
+            ),
+            count,
+            mode,
+        );
+    }
 }
 
 /// `x` must be contiguous, and the caller's to overwrite.
@@ -253,23 +275,26 @@ pub(super) fn run(x: CubeTensor, fill: &BorderFill) -> CubeTensor {
         Formula::Constant(values) | Formula::Ramp(values) => values,
         _ => [Number::Int(0); 2],
     };
-    let (lines, count, mode) = lines(&x, fill);
-    let (count, dim) = cubes(&x, count, TEAM);
-    // SAFETY: each cube keeps to one line of `x`, reading its interior and writing its border.
-    unsafe {
-        border_kernel::launch_unchecked(
-            &x.client,
-            count,
-            dim,
-            Indices::new(&[&x], 0).0,
-            buffer(&x, x.dtype.size()),
-            lines,
-            values.map(scalar).into(),
-            InputScalar::new(bias, element(wide)),
-            mode,
-            integer,
-            [stored, wide].map(element),
-        );
-    }
+    for_lines(&x, fill, |lines, count, mode| {
+        let spill = spill(&x, count * TEAM, wide);
+        let (count, dim) = cubes(&x, count, TEAM);
+        // SAFETY: each cube keeps to one line of `x`, reading its interior and writing its border.
+        unsafe {
+            border_kernel::launch_unchecked(
+                &x.client,
+                count,
+                dim,
+                Indices::new(&[&x], 0).0,
+                buffer(&x, x.dtype.size()),
+                spill.into_iter().collect(),
+                lines,
+                values.map(scalar).into(),
+                InputScalar::new(bias, element(wide)),
+                mode,
+                integer,
+                [stored, wide].map(element),
+            );
+        }
+    });
     x
 }

@@ -4,10 +4,10 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
 use super::{
-    border::{Lines, Mode, TEAM, extreme, lines},
+    border::{Lines, Mode, TEAM, extreme, for_lines},
     gather,
     launch::{Indices, buffer, cubes, element, real},
-    team::{Combine, is_nan, reduce},
+    team::{Combine, Spill, is_nan, reduce, spill},
 };
 use crate::kernels::BorderFill;
 
@@ -33,6 +33,7 @@ fn ties<A: Float>(value: A, best: A) -> bool {
 fn share<E: Float, A: Float>(
     grad: &[E],
     forward: &Sequence<Box<[E]>>,
+    spill: &mut Spill<A>,
     lines: &Lines,
     #[comptime] side: usize,
     #[comptime] mode: Mode,
@@ -53,22 +54,22 @@ fn share<E: Float, A: Float>(
             near += g;
         }
     }
-    near = reduce::<A>(near, Combine::Sum, TEAM);
+    near = reduce::<A>(near, spill, Combine::Sum, TEAM);
     match mode {
         Mode::Odd => {
-            far = reduce::<A>(far, Combine::Sum, TEAM);
+            far = reduce::<A>(far, spill, Combine::Sum, TEAM);
         }
         Mode::Mean => {
             near /= A::cast_from(lines.windows[side]);
         }
         Mode::Extreme(how) => {
             let x = forward.index(0usize);
-            best = extreme::<E, A>(x, lines, E::from_int(0), side, how, false);
-            let mut tied = 0u32;
+            best = extreme::<E, A>(x, spill, lines, E::from_int(0), side, how, false);
+            let mut tied = A::from_int(0);
             for i in range_stepped(UNIT_POS as usize, lines.windows[side], TEAM) {
-                tied += u32::cast_from(ties::<A>(A::cast_from(x[lines.inside(i, side)]), best));
+                tied += A::cast_from(ties::<A>(A::cast_from(x[lines.inside(i, side)]), best));
             }
-            near /= A::cast_from(reduce::<u32>(tied, Combine::Sum, TEAM));
+            near /= reduce::<A>(tied, spill, Combine::Sum, TEAM);
         }
         _ => {}
     }
@@ -98,6 +99,7 @@ fn images<E: Float, A: Float>(grad: &[E], lines: &Lines, i: usize, #[comptime] s
 fn border_adjoint_kernel<E: Float, A: Float>(
     grad: &mut [E],
     forward: &Sequence<Box<[E]>>,
+    spill: &mut Sequence<Box<[A]>>,
     lines: &Lines,
     #[comptime] mode: Mode,
     #[define(E, A)] _dtypes: [ElemType; 2],
@@ -108,7 +110,7 @@ fn border_adjoint_kernel<E: Float, A: Float>(
     let mut shares = Sequence::<Share<A>>::new();
     #[unroll]
     for side in 0..2usize {
-        shares.push(share::<E, A>(&*grad, forward, lines, side, mode));
+        shares.push(share::<E, A>(&*grad, forward, spill, lines, side, mode));
     }
     let zero = A::from_int(0);
     for p in range_stepped(UNIT_POS as usize, lines.kept, TEAM) {
@@ -139,23 +141,26 @@ fn border_adjoint_kernel<E: Float, A: Float>(
 /// `grad` must be contiguous, and the caller's to overwrite.
 pub(super) fn run(grad: CubeTensor, forward: Option<CubeTensor>, fill: &BorderFill) -> CubeTensor {
     let forward = forward.map(|x| if x.is_contiguous() { x } else { gather::owned(x) });
-    let (lines, count, mode) = lines(&grad, fill);
-    let (count, dim) = cubes(&grad, count, TEAM);
-    let size = grad.dtype.size();
-    // SAFETY: each cube keeps to one line of two tensors of one shape. It reads the border, and
-    // each unit writes its own elements of the interior.
-    unsafe {
-        border_adjoint_kernel::launch_unchecked(
-            &grad.client,
-            count,
-            dim,
-            Indices::new(&[&grad], 0).0,
-            buffer(&grad, size),
-            forward.iter().map(|x| buffer(x, size)).collect(),
-            lines,
-            mode,
-            [grad.dtype, real(grad.dtype)].map(element),
-        );
-    }
+    for_lines(&grad, fill, |lines, count, mode| {
+        let spill = spill(&grad, count * TEAM, real(grad.dtype));
+        let (count, dim) = cubes(&grad, count, TEAM);
+        let size = grad.dtype.size();
+        // SAFETY: each cube keeps to one line of two tensors of one shape. It reads the border, and
+        // each unit writes its own elements of the interior.
+        unsafe {
+            border_adjoint_kernel::launch_unchecked(
+                &grad.client,
+                count,
+                dim,
+                Indices::new(&[&grad], 0).0,
+                buffer(&grad, size),
+                forward.iter().map(|x| buffer(x, size)).collect(),
+                spill.into_iter().collect(),
+                lines,
+                mode,
+                [grad.dtype, real(grad.dtype)].map(element),
+            );
+        }
+    });
     grad
 }

@@ -11,7 +11,7 @@ use super::{
         Indices, Output, UNITS, buffer, cubes, element, is_aligned, lanes, real, strides, units,
     },
     readers::{Axis, Readers, all_readers},
-    team::{Combine, reduce},
+    team::{Combine, exchange, reduce, spill},
 };
 use crate::kernels::{
     AxisMap, Rule,
@@ -102,6 +102,7 @@ fn accumulate<E: Float, A: Float, M: Size>(
 fn long_sums_kernel<E: Float, A: Float, M: Size>(
     grad: &[Vector<E, M>],
     output: &mut [Vector<E, M>],
+    spill: &mut Sequence<Box<[A]>>,
     axes: &Sequence<Axis>,
     len: usize,
     owned: usize,
@@ -113,19 +114,12 @@ fn long_sums_kernel<E: Float, A: Float, M: Size>(
     }
     let unit = UNIT_POS as usize;
     let count = min(owned, len - first);
-    // One flag for each element, and a last for any.
-    let mut long = Shared::<[u32]>::new_slice(comptime![UNITS + 1]);
-    long[unit] = 0;
-    if unit == 0 {
-        long[UNITS] = 0;
-    }
-    sync_cube();
+    let mut long = A::from_int(0);
     if unit < count {
         let (offset, readers) = all_readers(axes, first + unit);
         let terms = terms(&readers);
         if terms > LONG {
-            long[unit] = 1;
-            long[UNITS] = 1;
+            long = A::from_int(1);
         } else {
             let mut sum = Vector::<A, M>::new(A::from_int(0));
             for term in 0..terms {
@@ -134,10 +128,10 @@ fn long_sums_kernel<E: Float, A: Float, M: Size>(
             output[first + unit] = Vector::cast_from(sum);
         }
     }
-    sync_cube();
-    let visited = select(workgroup_uniform_load(&long[UNITS]) == 0, 0, count);
+    let any = reduce::<A>(long, spill, Combine::Sum, UNITS);
+    let visited = select(exchange::<A>(any, 0usize, spill, UNITS, true) > A::from_int(0), count, 0);
     for element in 0..visited {
-        if workgroup_uniform_load(&long[element]) != 0 {
+        if exchange::<A>(long, element, spill, UNITS, true) > A::from_int(0) {
             let (offset, readers) = all_readers(axes, first + element);
             let terms = terms(&readers);
             let zero = Vector::<A, M>::new(A::from_int(0));
@@ -152,7 +146,7 @@ fn long_sums_kernel<E: Float, A: Float, M: Size>(
             }
             #[unroll]
             for lane in 0..M::value() {
-                sum.insert(lane, reduce::<A>(sum.extract(lane), Combine::Sum, UNITS));
+                sum.insert(lane, reduce::<A>(sum.extract(lane), spill, Combine::Sum, UNITS));
             }
             if unit == 0 {
                 output[first + element] = Vector::cast_from(sum);
@@ -223,6 +217,7 @@ pub(super) fn run(
                 loaded,
                 input,
                 output.buffer(size * loaded),
+                spill(grad, len.div_ceil(owned) * UNITS, real(grad.dtype)).into_iter().collect(),
                 arguments(&axes),
                 len,
                 owned,

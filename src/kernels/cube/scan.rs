@@ -7,7 +7,10 @@ use burn::tensor::{DType, Shape};
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
-use super::launch::{Indices, Output, UNITS, buffer, cubes, element};
+use super::{
+    launch::{Indices, Output, UNITS, buffer, cubes, element},
+    team::{exchange, spill},
+};
 
 /// The counts that one unit takes.
 const ITEMS: usize = 8;
@@ -20,6 +23,7 @@ fn scan_kernel<C: Int, W: Int>(
     counts: &[C],
     output: &mut [u32],
     carries: &Sequence<Box<[u32]>>,
+    spill: &mut Sequence<Box<[u32]>>,
     stride: usize,
     len: usize,
     limit: u32,
@@ -41,17 +45,10 @@ fn scan_kernel<C: Int, W: Int>(
         own[i] = total;
     }
 
-    let mut totals = Shared::<[u32]>::new_slice(UNITS);
-    totals[unit] = total;
-    sync_cube();
-    #[unroll]
     for round in 0..comptime![UNITS.ilog2() as usize] {
-        let distance = comptime![1usize << round];
-        total =
-            min(total + select(unit >= distance, totals[max(unit, distance) - distance], 0), limit);
-        sync_cube();
-        totals[unit] = total;
-        sync_cube();
+        let distance = 1usize << round;
+        let before = exchange::<u32>(total, max(unit, distance) - distance, spill, UNITS, false);
+        total = min(total + select(unit >= distance, before, 0), limit);
     }
 
     if totals_only {
@@ -59,7 +56,8 @@ fn scan_kernel<C: Int, W: Int>(
             output[CUBE_POS] = total;
         }
     } else {
-        let mut earlier = select(unit > 0, totals[max(unit, 1) - 1], 0);
+        let before = exchange::<u32>(total, max(unit, 1) - 1, spill, UNITS, false);
+        let mut earlier = select(unit > 0, before, 0);
         if comptime![carries.len() == 1] {
             let carries = carries.index(0usize);
             earlier = min(earlier + select(CUBE_POS > 0, carries[max(CUBE_POS, 1) - 1], 0), limit);
@@ -96,6 +94,7 @@ pub(super) fn run(counts: &CubeTensor, len: usize, limit: usize) -> CubeTensor {
                 buffer(counts, counts.dtype.size()),
                 output.buffer(size_of::<u32>()),
                 carries.into_iter().map(|carries| buffer(carries, size_of::<u32>())).collect(),
+                spill(counts, blocks * UNITS, DType::U32).into_iter().collect(),
                 stride,
                 len,
                 limit as u32,

@@ -1,6 +1,26 @@
-//! Reductions over the units of a cube, in a fixed order.
+//! How the units of a cube pass values to each other, and reduce them in a fixed order.
+//!
+//! That takes shared memory, unless a kernel is given a *spill* buffer to use in its place.
 
+use burn::tensor::DType;
+use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
+
+use super::launch::bind;
+
+/// No buffer, or one with an element for each unit of the launch.
+pub(super) type Spill<A> = Sequence<Box<[A]>>;
+
+/// CubeCL 0.11 declares shared memory wrongly in SPIR-V for a driver without explicit workgroup
+/// layouts, and such a lavapipe crashes on it. No property tells, so this goes by the name.
+pub(super) fn has_shared_memory(x: &CubeTensor) -> bool {
+    !(x.client.name().contains("spirv") && x.client.properties().identity.name.contains("llvmpipe"))
+}
+
+/// The spill buffer for `units` in all, if the device needs one.
+pub(super) fn spill(x: &CubeTensor, units: usize, dtype: DType) -> Option<BufferArg> {
+    (!has_shared_memory(x)).then(|| bind(x.client.empty(units * dtype.size()), dtype.size()))
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Combine {
@@ -26,26 +46,45 @@ pub(super) fn combine<A: Numeric>(a: A, b: A, #[comptime] how: Combine) -> A {
     }
 }
 
+/// The `value` of unit `from`. All `units` must call it together. With `uniform`, all must name
+/// the same unit, and may then branch on the result around a barrier.
+#[cube]
+pub(super) fn exchange<A: Numeric>(
+    value: A,
+    from: usize,
+    spill: &mut Spill<A>,
+    #[comptime] units: usize,
+    #[comptime] uniform: bool,
+) -> A {
+    if comptime![spill.len() == 1] {
+        let values = spill.index_mut(0usize);
+        values[CUBE_POS * units + UNIT_POS as usize] = value;
+        sync_storage();
+        let result = values[CUBE_POS * units + from];
+        sync_storage();
+        result
+    } else {
+        let mut values = Shared::<[A]>::new_slice(units);
+        values[UNIT_POS as usize] = value;
+        sync_cube();
+        let result = if uniform { workgroup_uniform_load(&values[from]) } else { values[from] };
+        sync_cube();
+        result
+    }
+}
+
 /// Combines every unit's `value`, and gives each the result. All `units` must call it together.
 #[cube]
 pub(super) fn reduce<A: Numeric>(
     value: A,
+    spill: &mut Spill<A>,
     #[comptime] how: Combine,
     #[comptime] units: usize,
 ) -> A {
-    let unit = UNIT_POS as usize;
-    let mut values = Shared::<[A]>::new_slice(units);
-    values[unit] = value;
-    sync_cube();
-    #[unroll]
+    let mut result = value;
     for round in 0..comptime![units.ilog2() as usize] {
-        let half = comptime![units >> (round + 1)];
-        if unit < half {
-            values[unit] = combine::<A>(values[unit], values[unit + half], how);
-        }
-        sync_cube();
+        let partner = UNIT_POS as usize ^ (1usize << round);
+        result = combine::<A>(result, exchange::<A>(result, partner, spill, units, false), how);
     }
-    let result = values[0];
-    sync_cube();
     result
 }

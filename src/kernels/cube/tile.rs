@@ -5,6 +5,7 @@ use cubecl::prelude::*;
 
 use super::{
     launch::{Indices, Output, UNITS, buffer, cubes},
+    team::has_shared_memory,
     walk::{Walk, paired_axes, walk},
 };
 use crate::kernels::{source::Source, strided::Strided};
@@ -66,7 +67,7 @@ fn tile_kernel<M: Size>(
 /// Runs `source` if it is such a transposition of whole words. Returns whether it did.
 pub(super) fn try_run(x: &CubeTensor, source: &Source, output: &Output, indices: Indices) -> bool {
     let width = x.dtype.size();
-    if width < 4 || !source.is_direct() {
+    if width < 4 || !source.is_direct() || !has_shared_memory(x) {
         return false;
     }
     // Below half a side most of a tile would be idle, and the cache serves a gather well.
