@@ -9,8 +9,9 @@ pub(super) type Strides = SmallVec<[isize; 8]>;
 /// The row-major strides of a shape.
 pub(super) fn contiguous(shape: &[usize]) -> Strides {
     let mut strides: Strides = smallvec![1; shape.len()];
-    for axis in (1..shape.len()).rev() {
-        strides[axis - 1] = strides[axis] * shape[axis].max(1) as isize;
+    let mut size = 1;
+    for (stride, &len) in strides.iter_mut().zip(shape).rev() {
+        (*stride, size) = (size, size * len.max(1) as isize);
     }
     strides
 }

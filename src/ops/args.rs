@@ -81,20 +81,16 @@ impl Call<'_> {
     }
 
     /// The shape with these lengths, unless it overflows. `cause` names the argument to blame.
-    ///
-    /// Axes of length 0 are left out of the product, since the strides of an empty tensor must
-    /// not overflow either.
     pub fn output_shape(
         self,
         lens: impl Iterator<Item = i128> + Clone,
         cause: impl std::fmt::Display,
     ) -> Result<Shape, Error> {
-        let size = lens
-            .clone()
-            .try_fold(1isize, |size, len| size.checked_mul(isize::try_from(len.max(1)).ok()?));
-        match size {
-            Some(_) => Ok(lens.map(|len| len as usize).collect()),
-            None => Err(self.too_large(format_args!(
+        let mut shape = Shape::new([]);
+        lens.clone().for_each(|len| shape.push(usize::try_from(len).unwrap_or(usize::MAX)));
+        match fits(&shape) {
+            true => Ok(shape),
+            false => Err(self.too_large(format_args!(
                 "with {cause}, the size of the result {:?} overflows",
                 lens.collect::<Vec<_>>()
             ))),
@@ -103,11 +99,19 @@ impl Call<'_> {
 
     /// Refuses an input shape, given from outside, that no tensor could have.
     pub fn check_input(self) -> Result<Self, Error> {
-        self.output_shape(self.lens(), "this input")?;
-        Ok(self)
+        match fits(self.shape) {
+            true => Ok(self),
+            false => Err(self.too_large("the size of the input overflows")),
+        }
     }
 
     pub fn lens(self) -> impl Iterator<Item = i128> + Clone {
         self.shape.iter().map(|&len| len as i128)
     }
+}
+
+/// Whether every offset into this shape is an `isize`. Axes of length 0 are left out, since the
+/// strides of an empty tensor must not overflow either.
+fn fits(shape: &[usize]) -> bool {
+    shape.iter().fold(1, |size: usize, &len| size.saturating_mul(len.max(1))) <= isize::MAX as usize
 }

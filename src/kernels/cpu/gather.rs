@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{
     pattern::Pattern,
-    prefetch::copy_row,
+    prefetch::{LINE, copy_row},
     threads,
     transpose::Transpose,
     view::{View, as_elements},
@@ -179,6 +179,21 @@ impl<const W: usize> Gather<'_, W> {
         };
         let spots = (done..count).map(|index| (index * block, spot.moved(index as isize * step)));
         match inner {
+            // Too few and too short for a pattern. Column by column, the inner loop is the long one.
+            [row]
+                if let Spot::At(offset) = spot
+                    && row.is_direct()
+                    && block * W <= 16
+                    && count - done <= 256 =>
+            {
+                for column in 0..block {
+                    let first = offset + column as isize * row.stride;
+                    for index in done..count {
+                        out[index * block + column]
+                            .write(self.input[(first + index as isize * step) as usize]);
+                    }
+                }
+            }
             [row] if row.is_direct() => {
                 spots.for_each(|(at, spot)| self.row(spot, row.stride, block, &mut out[at..]))
             }
@@ -238,12 +253,12 @@ fn fills_with(axis: &SourceAxis, bits: u64) -> bool {
 /// Writes `len` copies. Short runs spill over, so that their length costs no branch.
 #[inline(always)]
 fn splat<const W: usize>(value: [u8; W], len: usize, out: &mut [MaybeUninit<[u8; W]>]) {
-    let burst = 64 / W;
-    let bursts = len.next_multiple_of(burst);
-    match out.get_mut(..bursts) {
-        Some(room) => {
-            room.chunks_exact_mut(burst).for_each(|chunk| chunk.fill(MaybeUninit::new(value)))
-        }
-        None => out[..len].fill(MaybeUninit::new(value)),
+    let Some(room) = out.get_mut(..len.next_multiple_of(LINE / W)) else {
+        return out[..len].fill(MaybeUninit::new(value));
+    };
+    let word = u64::from_ne_bytes(std::array::from_fn(|i| value[i % W]));
+    for line in room.chunks_exact_mut(LINE / W) {
+        // SAFETY: the chunk has a line's bytes, and any bytes are valid elements.
+        unsafe { line.as_mut_ptr().cast::<[u64; LINE / 8]>().write_unaligned([word; LINE / 8]) };
     }
 }

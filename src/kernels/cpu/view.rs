@@ -161,7 +161,7 @@ pub(super) fn overlaps(shape: &[usize], strides: &[isize]) -> bool {
 }
 
 /// Fresh memory as elements of `T`.
-pub(super) fn as_elements<T: Pod>(bytes: &mut [MaybeUninit<u8>]) -> &mut [MaybeUninit<T>] {
+pub(super) fn as_elements<T>(bytes: &mut [MaybeUninit<u8>]) -> &mut [MaybeUninit<T>] {
     assert!(bytes.as_ptr().cast::<T>().is_aligned());
     // SAFETY: the memory is aligned and stays within `bytes`, and neither type asks anything of it.
     unsafe {

@@ -1,0 +1,152 @@
+//! Turns a block and its order into a shuffle.
+
+use burn::tensor::Shape;
+use smallvec::SmallVec;
+
+use super::block::{Block, BlockOrder, Mode};
+use crate::{
+    error::{Call, Error, ensure},
+    kernels::{
+        Kernel, Task,
+        digit::{Digit, Place, in_output_order, invert},
+    },
+};
+
+/// A checked `depth_to_space` or `space_to_depth`, for [`DepthSpaceOps`](super::DepthSpaceOps).
+///
+/// ```
+/// use burn_shapeops::{BlockOrder, backend::DepthSpacePlan};
+///
+/// let plan = DepthSpacePlan::space_to_depth([1, 4, 4], 2, BlockOrder::CRD).unwrap();
+/// assert_eq!(plan.output_shape().dims(), [4, 2, 2]);
+/// ```
+#[derive(Clone, Debug)]
+pub struct DepthSpacePlan(pub(super) Kernel);
+
+impl DepthSpacePlan {
+    /// Plans [`depth_to_space`](super::DepthSpaceExt::depth_to_space) for an input of this shape.
+    pub fn depth_to_space(
+        shape: impl Into<Shape>,
+        block: impl Into<Block>,
+        order: BlockOrder,
+    ) -> Result<Self, Error> {
+        let shape = shape.into();
+        let call = Call::new("depth_to_space", &shape);
+        let grid = Grid::new(call, &block.into(), order)?;
+        let channels = shape[grid.channel];
+        ensure!(
+            call,
+            channels.is_multiple_of(grid.area),
+            "block {:?} needs a multiple of {} channels, not {channels}",
+            grid.block,
+            grid.area
+        );
+        let lens = call.lens().enumerate().map(|(axis, len)| match axis == grid.channel {
+            true => len / grid.area as i128,
+            false => len * grid.block_on(axis) as i128,
+        });
+        let output = call.output_shape(lens, format_args!("block {:?}", grid.block))?;
+        let task = Task::shuffle(grid.digits(&shape));
+        Ok(Self(Kernel::new(call.op, shape, output, task)))
+    }
+
+    /// Plans [`space_to_depth`](super::DepthSpaceExt::space_to_depth) for an input of this shape.
+    pub fn space_to_depth(
+        shape: impl Into<Shape>,
+        block: impl Into<Block>,
+        order: BlockOrder,
+    ) -> Result<Self, Error> {
+        let shape = shape.into();
+        let call = Call::new("space_to_depth", &shape);
+        let grid = Grid::new(call, &block.into(), order)?;
+        for (axis, len) in shape.iter().enumerate() {
+            ensure!(
+                call,
+                len.is_multiple_of(grid.block_on(axis)),
+                "block {:?} does not divide axis {axis} of length {len}",
+                grid.block
+            );
+        }
+        let lens = call.lens().enumerate().map(|(axis, len)| match axis == grid.channel {
+            true => len * grid.area as i128,
+            false => len / grid.block_on(axis) as i128,
+        });
+        let output = call.output_shape(lens, format_args!("block {:?}", grid.block))?;
+        let task = Task::shuffle(invert(&grid.digits(&output)));
+        Ok(Self(Kernel::new(call.op, shape, output, task)))
+    }
+
+    /// The shape of the result.
+    pub fn output_shape(&self) -> &Shape {
+        &self.0.output
+    }
+}
+
+/// A block, placed on a tensor's axes.
+struct Grid {
+    block: SmallVec<[usize; 3]>,
+    area: usize,
+    order: BlockOrder,
+    channel: usize,
+    first_spatial: usize,
+}
+
+impl Grid {
+    fn new(call: Call, Block(block): &Block, order: BlockOrder) -> Result<Self, Error> {
+        call.check_input()?;
+        let (rank, spatial) = (call.shape.len(), block.len());
+        ensure!(call, (1..=3).contains(&spatial), "block {block:?} must have 1 to 3 sizes");
+        ensure!(call, block.iter().all(|&size| size > 0), "block {block:?} must be positive");
+        ensure!(call, rank > spatial, "block {block:?} needs rank {} or more", spatial + 1);
+        ensure!(
+            call,
+            spatial > 1 || !order.swap_hw,
+            "order {order} needs two spatial axes, and block {block:?} has one"
+        );
+        let area = block
+            .iter()
+            .try_fold(1isize, |area, &size| area.checked_mul(size.try_into().ok()?))
+            .ok_or_else(|| call.too_large(format_args!("the area of block {block:?} overflows")))?;
+        let leading = rank - spatial - 1;
+        let (channel, first_spatial) = match order.channels_last {
+            true => (rank - 1, leading),
+            false => (leading, leading + 1),
+        };
+        Ok(Self {
+            block: block.iter().map(|&size| size as usize).collect(),
+            area: area as usize,
+            order,
+            channel,
+            first_spatial,
+        })
+    }
+
+    fn block_on(&self, axis: usize) -> usize {
+        let spatial = axis.checked_sub(self.first_spatial);
+        spatial.and_then(|i| self.block.get(i).copied()).unwrap_or(1)
+    }
+
+    /// The digits of `depth_to_space` on a tensor of shape `deep`.
+    fn digits(&self, deep: &[usize]) -> Vec<Digit> {
+        let channels = deep[self.channel] / self.area;
+        let (channel_step, mut step) = match self.order.mode {
+            Mode::Crd => (self.area, 1),
+            Mode::Dcr => (1, channels),
+        };
+        let mut digits = Vec::with_capacity(deep.len() + self.block.len());
+        digits.extend(deep.iter().enumerate().map(|(axis, &len)| match axis == self.channel {
+            true => Digit::new(channels, Place::new(axis, channel_step), Place::new(axis, 1)),
+            false => Digit::new(len, Place::new(axis, 1), Place::new(axis, self.block_on(axis))),
+        }));
+        let mut fastest_first: SmallVec<[usize; 3]> = (0..self.block.len()).rev().collect();
+        if self.order.swap_hw {
+            fastest_first.swap(0, 1);
+        }
+        for i in fastest_first {
+            let to = Place::new(self.first_spatial + i, 1);
+            digits.push(Digit::new(self.block[i], Place::new(self.channel, step), to));
+            step *= self.block[i];
+        }
+        in_output_order(digits)
+    }
+}

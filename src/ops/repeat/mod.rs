@@ -1,0 +1,245 @@
+//! NumPy's `repeat`.
+
+mod counts;
+mod plan;
+
+use burn::{
+    backend::{
+        DispatchTensor, TensorMetadata,
+        tensor::{BoolTensor, FloatTensor, IntTensor},
+    },
+    tensor::{AsIndex, DType, Int, Shape, Tensor, kind::Basic},
+};
+
+pub use counts::Counts;
+pub use plan::RepeatPlan;
+
+use super::{by_kind, primitive};
+use crate::{
+    error::{Call, Error, OrPanic, ensure},
+    kernels::{Operand, Primitives, Target},
+};
+
+const OP: &str = "repeat_interleave";
+
+/// Repeats each element in place, as `numpy.repeat` and `torch.repeat_interleave` do.
+///
+/// The axis comes first, as in Burn's `repeat_dim`. A count of 0 drops its element, and the
+/// gradient sums each run.
+///
+/// # Panics
+///
+/// If `dim` is out of range, a count is negative, a list has neither one count nor one for each
+/// element, or the result is too large.
+pub trait RepeatExt: Sized + super::Sealed {
+    /// The tensor of the same kind and rank 1.
+    type Flat;
+
+    /// Repeats the elements along `dim`.
+    ///
+    /// ```
+    /// use burn::prelude::*;
+    /// use burn_shapeops::prelude::*;
+    ///
+    /// let x = Tensor::<1>::from_floats([1., 2., 3.], &Device::default());
+    /// let y = x.repeat_interleave(0, [1, 0, 3]);
+    /// assert_eq!(y.into_data(), TensorData::from([1f32, 3., 3., 3.]));
+    /// ```
+    fn repeat_interleave(self, dim: impl AsIndex, counts: impl Into<Counts>) -> Self;
+
+    /// Repeats the elements of the flattened tensor: NumPy's `axis=None`.
+    ///
+    /// ```
+    /// use burn::prelude::*;
+    /// use burn_shapeops::prelude::*;
+    ///
+    /// let x = Tensor::<2>::from_floats([[1.], [2.]], &Device::default());
+    /// assert_eq!(x.repeat_interleave_flat(2).into_data(), TensorData::from([1f32, 1., 2., 2.]));
+    /// ```
+    fn repeat_interleave_flat(self, counts: impl Into<Counts>) -> Self::Flat;
+
+    /// Repeats along `dim`, with the counts in a tensor of any integer dtype.
+    ///
+    /// With `Some(n)` nothing is read back from the device: the result is cut, or filled with
+    /// zeros, to `n` elements along `dim`, and a negative count acts as 0. With `None` the counts
+    /// are read back and checked.
+    ///
+    /// ```
+    /// use burn::prelude::*;
+    /// use burn_shapeops::prelude::*;
+    ///
+    /// let device = Device::default();
+    /// let x = Tensor::<1>::from_floats([1., 2.], &device);
+    /// let y = x.repeat_interleave_tensor(0, Tensor::from_ints([2, 1], &device), Some(4));
+    /// assert_eq!(y.into_data(), TensorData::from([1f32, 1., 2., 0.]));
+    /// ```
+    #[track_caller]
+    fn repeat_interleave_tensor(
+        self,
+        dim: impl AsIndex,
+        counts: Tensor<1, Int>,
+        output_size: Option<usize>,
+    ) -> Self {
+        self.try_repeat_interleave_tensor(dim, counts, output_size).or_panic()
+    }
+
+    /// [`repeat_interleave_tensor`](Self::repeat_interleave_tensor), returning its error.
+    ///
+    /// ```
+    /// use burn::prelude::*;
+    /// use burn_shapeops::prelude::*;
+    ///
+    /// let device = Device::default();
+    /// let x = Tensor::<1>::from_floats([1., 2.], &device);
+    /// let counts = Tensor::from_ints([2, -1], &device);
+    /// assert!(x.try_repeat_interleave_tensor(0, counts, None).is_err());
+    /// ```
+    fn try_repeat_interleave_tensor(
+        self,
+        dim: impl AsIndex,
+        counts: Tensor<1, Int>,
+        output_size: Option<usize>,
+    ) -> Result<Self, Error>;
+}
+
+impl<const D: usize, K: Basic> RepeatExt for Tensor<D, K> {
+    type Flat = Tensor<1, K>;
+
+    #[track_caller]
+    fn repeat_interleave(self, dim: impl AsIndex, counts: impl Into<Counts>) -> Self {
+        let x = primitive(self);
+        let plan = RepeatPlan::new(x.shape(), Some(dim.as_index()), counts).or_panic();
+        by_kind!(
+            K,
+            [float_repeat_interleave, int_repeat_interleave, bool_repeat_interleave](
+                x, None, &plan
+            )
+        )
+    }
+
+    #[track_caller]
+    fn repeat_interleave_flat(self, counts: impl Into<Counts>) -> Tensor<1, K> {
+        let x = primitive(self);
+        let plan = RepeatPlan::new(x.shape(), None, counts).or_panic();
+        by_kind!(
+            K,
+            [float_repeat_interleave, int_repeat_interleave, bool_repeat_interleave](
+                x, None, &plan
+            )
+        )
+    }
+
+    #[track_caller]
+    fn try_repeat_interleave_tensor(
+        self,
+        dim: impl AsIndex,
+        counts: Tensor<1, Int>,
+        output_size: Option<usize>,
+    ) -> Result<Self, Error> {
+        let x = primitive(self);
+        let (plan, counts) = plan_tensor_counts(&x, dim.as_index(), counts, output_size)?;
+        Ok(by_kind!(
+            K,
+            [float_repeat_interleave, int_repeat_interleave, bool_repeat_interleave](
+                x, counts, &plan
+            )
+        ))
+    }
+}
+
+/// The plan for counts in a tensor, and that tensor if it stays on the device.
+fn plan_tensor_counts(
+    x: &DispatchTensor,
+    dim: isize,
+    counts: Tensor<1, Int>,
+    output_size: Option<usize>,
+) -> Result<(RepeatPlan, Option<DispatchTensor>), Error> {
+    let (shape, device) = (x.shape(), x.device().inner());
+    let (plan, counts) = match output_size {
+        Some(size) => {
+            let plan = RepeatPlan::with_output_size(&shape, dim, counts.dims()[0], size)?;
+            let counts = counts.into_dispatch();
+            let other = counts.device().inner();
+            ensure!(
+                Call::new(OP, &shape),
+                other == device,
+                "counts is on {other:?}, and the input on {device:?}"
+            );
+            (plan, Some(counts))
+        }
+        None => {
+            let data = counts.try_into_data().map_err(|cause| Error::read_failed(OP, cause))?;
+            let counts: Counts = match data.dtype() {
+                DType::U64 => data.iter::<u64>().collect::<Vec<_>>().into(),
+                _ => data.iter::<i64>().collect::<Vec<_>>().into(),
+            };
+            (RepeatPlan::new(shape, Some(dim), counts)?, None)
+        }
+    };
+    plan.check_size(device.site(), x.dtype())?;
+    Ok((plan, counts))
+}
+
+/// The shape that [`RepeatExt::repeat_interleave`] gives, or the error that it panics with.
+/// A `dim` of `None` flattens.
+///
+/// ```
+/// use burn_shapeops::repeat_output_shape;
+///
+/// assert_eq!(repeat_output_shape([2, 3], Some(-1), [1, 0, 4]).unwrap().dims(), [2, 5]);
+/// assert_eq!(repeat_output_shape([2, 3], None, 2).unwrap().dims(), [12]);
+/// ```
+pub fn repeat_output_shape(
+    shape: impl Into<Shape>,
+    dim: Option<isize>,
+    counts: impl Into<Counts>,
+) -> Result<Shape, Error> {
+    RepeatPlan::new(shape, dim, counts).map(|plan| plan.output_shape().clone())
+}
+
+/// Runs a [`RepeatPlan`] on backend primitives.
+///
+/// `counts` is `Some` for a plan from [`RepeatPlan::with_output_size`], and `None` otherwise.
+///
+/// ```
+/// use burn::{backend::Dispatch, prelude::*};
+/// use burn_shapeops::backend::*;
+///
+/// let x = Tensor::<1>::ones([3], &Device::default());
+/// let plan = RepeatPlan::new(x.shape(), Some(0), 2).unwrap();
+/// let y = Dispatch::float_repeat_interleave(x.into_dispatch(), None, &plan);
+/// assert_eq!(Tensor::<1>::from_dispatch(y).dims(), [6]);
+/// ```
+pub trait RepeatOps: Primitives {
+    /// Runs the plan on a float tensor.
+    #[track_caller]
+    fn float_repeat_interleave(
+        x: FloatTensor<Self>,
+        counts: Option<IntTensor<Self>>,
+        plan: &RepeatPlan,
+    ) -> FloatTensor<Self> {
+        plan.run::<Self>(Operand::Float(x), counts).float()
+    }
+
+    /// Runs the plan on an int tensor.
+    #[track_caller]
+    fn int_repeat_interleave(
+        x: IntTensor<Self>,
+        counts: Option<IntTensor<Self>>,
+        plan: &RepeatPlan,
+    ) -> IntTensor<Self> {
+        plan.run::<Self>(Operand::Int(x), counts).int()
+    }
+
+    /// Runs the plan on a bool tensor.
+    #[track_caller]
+    fn bool_repeat_interleave(
+        x: BoolTensor<Self>,
+        counts: Option<IntTensor<Self>>,
+        plan: &RepeatPlan,
+    ) -> BoolTensor<Self> {
+        plan.run::<Self>(Operand::Bool(x), counts).bool()
+    }
+}
+
+impl<B: Primitives> RepeatOps for B {}
