@@ -8,15 +8,15 @@ check() {
     cargo clippy --quiet --locked --no-default-features --features "$1" "${@:2}" -- -D warnings
 }
 
-# The `burn/` features are those that a user may turn on in Burn and not here.
-for features in "" flex ndarray flex,ndarray,rayon,fusion burn/flex,burn/ndarray,burn/simd wgpu; do
+# Clippy on the tests, and tests/downstream, cover the mixtures of these with Burn's own features.
+for features in "" flex ndarray wgpu; do
     check "$features"
 done
 RUSTDOCFLAGS="-D warnings" cargo doc --quiet --locked --no-deps --no-default-features --features wgpu
-check wgpu,burn/fusion,burn/autotune
 # These differ only in what they forward to Burn. DOCS_RS spares `cuda` and `rocm` their download
 # of LLVM, and leaves build outputs that are good for nothing else, so they get a folder of their own.
-DOCS_RS=1 check vulkan,metal,webgpu,cuda,rocm,fusion --target-dir "${CARGO_TARGET_DIR:-target}/docs-rs"
+DOCS_RS=1 check vulkan,metal,webgpu,cuda,rocm,fusion,burn/autotune \
+    --target-dir "${CARGO_TARGET_DIR:-target}/docs-rs"
 
 for target in wasm32-unknown-unknown aarch64-unknown-linux-gnu; do
     if [ -d "$(rustc --print target-libdir --target "$target")" ]; then

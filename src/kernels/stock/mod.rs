@@ -56,6 +56,9 @@ pub(crate) fn run<B: Backend>(
             }
         }
         (Task::Border(fill), None) => match x {
+            Operand::Float(x) if fill.kept == 0 => {
+                link(Operand::Float(border::run::<B>(x.clone(), fill)), Operand::Float(x))
+            }
             Operand::Float(x) => Operand::Float(border::run::<B>(x, fill)),
             // Stock integer ops would overflow where the exact result fits.
             x => host::run(kernel, x, None),
