@@ -81,8 +81,8 @@ impl<A: Real> Map<'_, A> {
         };
         let run = faster(&self.axes[self.channel]);
         let per_channel = self.affine.mean.len() > 1;
-        let tiled =
-            per_channel && run < SHORT_RUN && self.out.shape.num_elements() > 4 * channels * run;
+        let reused = self.out.shape.num_elements() > 4 * channels * run;
+        let tiled = per_channel && (run == 1 || (run < SHORT_RUN && reused));
         let axes = self.axes.iter().map(|axis| {
             let counter = match tiled {
                 true => faster(axis),

@@ -31,11 +31,11 @@ macro_rules! with_formula {
     ($formula:expr, $f:ident => $body:expr) => {{
         let scale = $formula.scale;
         macro_rules! run {
-                                        ($closure:expr) => {{
-                                            let $f = $closure;
-                                            dispatch!(Level::new(), _ => $body)
-                                        }};
-                                    }
+                                            ($closure:expr) => {{
+                                                let $f = $closure;
+                                                dispatch!(Level::new(), _ => $body)
+                                            }};
+                                        }
         match $formula.direction {
             Direction::Restore => run!(move |x: A, mean: A, std: A| (x * std + mean) * scale),
             Direction::Normalize if scale == A::one() => {
