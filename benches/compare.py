@@ -19,6 +19,9 @@ from peer import Json
 HERE = Path(__file__).resolve().parent
 SHORTEST_COPY_US = 10
 LARGE_BYTES = 16 << 20
+# glibc raises these limits as a process frees large blocks. This process lives through all the
+# workloads and gets there by itself. Ours starts anew for each, and would pay for fresh pages.
+SETTLED_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 
 
 def build(device: str) -> str:
@@ -34,7 +37,7 @@ def run_ours(binary: str, device: str, workload: Json, threads: int) -> list[Jso
         source, result = Path(folder, "workloads.json"), Path(folder, "result.json")
         source.write_text(json.dumps([workload]))
         command = [binary, "--device", device, "--workloads", str(source), "--json", str(result)]
-        env = os.environ | {"RAYON_NUM_THREADS": str(threads)}
+        env = os.environ | SETTLED_MALLOC | {"RAYON_NUM_THREADS": str(threads)}
         subprocess.run(command, env=env, stdout=subprocess.DEVNULL, check=True)
         return list(json.loads(result.read_text()))
 
@@ -110,6 +113,7 @@ def main() -> None:
     binary = args.binary or build(args.device)
     device = args.torch_device or ("cuda" if args.device == "wgpu" else "cpu")
     torch.set_num_threads(args.threads)
+    torch.empty(31 << 20, dtype=torch.uint8)  # Settles malloc here from the start.
     where = torch.cuda.get_device_name() if device == "cuda" else f"{args.threads} threads"
     print(f"{args.device} beside PyTorch {torch.__version__} on {where}\n")
     print("| Workload | Ours, µs | " + " | ".join(label for label, _, _ in RATIOS) + " |")
