@@ -28,23 +28,25 @@ pub(super) struct Formula<A> {
 
 /// Evaluates `$body` with `$f` as the formula, less the divisions that change nothing.
 macro_rules! with_formula {
+    (@as $closure:expr, $f:ident => $body:expr) => {{
+        let $f = $closure;
+        dispatch!(Level::new(), _ => $body)
+    }};
     ($formula:expr, $f:ident => $body:expr) => {{
         let scale = $formula.scale;
-        macro_rules! run {
-                                            ($closure:expr) => {{
-                                                let $f = $closure;
-                                                dispatch!(Level::new(), _ => $body)
-                                            }};
-                                        }
         match $formula.direction {
-            Direction::Restore => run!(move |x: A, mean: A, std: A| (x * std + mean) * scale),
+            Direction::Restore => {
+                with_formula!(@as move |x: A, mean: A, std: A| (x * std + mean) * scale, $f => $body)
+            }
             Direction::Normalize if scale == A::one() => {
-                run!(|x: A, mean: A, std: A| (x - mean) / std)
+                with_formula!(@as |x: A, mean: A, std: A| (x - mean) / std, $f => $body)
             }
             Direction::Normalize if !$formula.has_statistics => {
-                run!(move |x: A, _: A, _: A| x / scale)
+                with_formula!(@as move |x: A, _: A, _: A| x / scale, $f => $body)
             }
-            Direction::Normalize => run!(move |x: A, mean: A, std: A| (x / scale - mean) / std),
+            Direction::Normalize => {
+                with_formula!(@as move |x: A, mean: A, std: A| (x / scale - mean) / std, $f => $body)
+            }
         }
     }};
 }
