@@ -20,6 +20,8 @@ mod fusion;
 pub(crate) mod host;
 mod kernel;
 mod operand;
+#[cfg(any(feature = "flex", feature = "ndarray", feature = "cube"))]
+mod order;
 mod site;
 mod source;
 pub(crate) mod stock;
@@ -56,24 +58,33 @@ pub trait Primitives: Backend<Device: Target> {
 }
 
 /// Implements [`Primitives`] for a backend that has one tensor type for all kinds, given
-/// `fn(&Kernel, Tensor, Option<Tensor>) -> Tensor`.
+/// `fn(&Kernel, Tensor, Option<Tensor>) -> Tensor` and `fn(&Kernel, &Tensor) -> Option<Order>`.
 #[cfg(any(feature = "flex", feature = "ndarray", feature = "cube"))]
 macro_rules! impl_primitives {
-    ($backend:ty, $launch:path) => {
+    ($backend:ty, $launch:path, $order:path) => {
         const _: () = {
             use $crate::kernels::{Kernel, Operand, Primitives};
 
+            type Any = Operand<$backend>;
+
+            #[inline]
+            fn in_memory_order(kernel: &Kernel, x: Any, second: Option<Any>) -> Any {
+                let launch = |kernel: &Kernel, x: Any, second: Option<Any>| {
+                    Any::from_any($launch(kernel, x.into_any(), second.map(Any::into_any)))
+                };
+                match $order(kernel, x.as_any()) {
+                    None => launch(kernel, x, second),
+                    Some(order) => order.run(kernel, x, second, launch),
+                }
+            }
+
             impl Primitives for $backend {
-                fn launch(x: Operand<Self>, kernel: &Kernel) -> Operand<Self> {
-                    Operand::from_any($launch(kernel, x.into_any(), None))
+                fn launch(x: Any, kernel: &Kernel) -> Any {
+                    in_memory_order(kernel, x, None)
                 }
 
-                fn launch_with(
-                    x: Operand<Self>,
-                    second: Operand<Self>,
-                    kernel: &Kernel,
-                ) -> Operand<Self> {
-                    Operand::from_any($launch(kernel, x.into_any(), Some(second.into_any())))
+                fn launch_with(x: Any, second: Any, kernel: &Kernel) -> Any {
+                    in_memory_order(kernel, x, Some(second))
                 }
             }
         };

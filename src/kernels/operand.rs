@@ -65,6 +65,10 @@ where
     B: Backend<FloatTensorPrimitive = T, IntTensorPrimitive = T, BoolTensorPrimitive = T>,
     T: TensorMetadata,
 {
+    pub(super) fn as_any(&self) -> &T {
+        any!(self, x => x)
+    }
+
     pub(super) fn into_any(self) -> T {
         any!(self, x => x)
     }

@@ -6,6 +6,7 @@ use super::{
     AxisMap, Edge, Padding, Rule,
     axis_map::{Origin, Segment},
     digit::Digit,
+    strided::{self, Axis, Strided, Strides},
 };
 
 /// A shuffle or a gather, applied to an input's strides.
@@ -160,13 +161,20 @@ impl Source {
         self.axes.iter().all(SourceAxis::is_direct)
     }
 
+    /// The axes of a direct source, with the input's stride and then the contiguous output's.
+    pub fn paired_axes(&self) -> SmallVec<[Axis<2>; 8]> {
+        let shape: SmallVec<[usize; 8]> = self.axes.iter().map(|axis| axis.len).collect();
+        let strides: Strides = self.axes.iter().map(|axis| axis.stride).collect();
+        Strided::axes(&shape, [&strides, &strided::contiguous(&shape)]).collect()
+    }
+
     /// The same source, if it can be read as groups of `factor` elements that are contiguous and
     /// aligned in both the input and the output. It then counts in groups.
     pub fn grouped(&self, factor: usize) -> Option<Self> {
+        (self.axes.last()?.stride == 1).then_some(())?;
         let mut grouped = self.clone();
         let (last, outer) = grouped.axes.split_last_mut()?;
         let divide = |value: &mut usize| value.is_multiple_of(factor).then(|| *value /= factor);
-        (last.stride == 1).then_some(())?;
         divide(&mut last.len)?;
         match &mut last.reach {
             Reach::Direct => {}

@@ -26,6 +26,7 @@ mod images;
 mod large;
 mod layout;
 mod modules;
+mod orders;
 mod properties;
 mod reference;
 #[path = "../support/mod.rs"]

@@ -6,7 +6,7 @@ use burn_flex::{Flex, FlexDevice, FlexTensor};
 use super::view::{HostTensor, Sink, View, overlaps};
 use crate::kernels::{Site, Target, impl_primitives, strided::Strides};
 
-impl_primitives!(Flex, super::launch);
+impl_primitives!(Flex, super::launch, super::order);
 
 impl Target for FlexDevice {
     fn site(&self) -> Site {

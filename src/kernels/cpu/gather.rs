@@ -2,6 +2,7 @@
 
 use std::{mem::MaybeUninit, ops::Range};
 
+use fearless_simd::{Level, dispatch};
 use smallvec::{SmallVec, smallvec};
 
 use super::{
@@ -21,7 +22,7 @@ use crate::kernels::{
 const WHOLE_ROWS_UP_TO: usize = 16 << 10;
 
 /// Writes all of `out` from `x`. `ends` is the table of a [`Reach::Runs`].
-pub(super) fn run(x: &View, mut source: Source, ends: &[i64], out: &mut [MaybeUninit<u8>]) {
+pub(super) fn run(x: &View, source: &mut Source, ends: &[i64], out: &mut [MaybeUninit<u8>]) {
     let mut width = x.dtype.size();
     assert_eq!(source.len() * width, out.len());
     if source.is_direct() {
@@ -31,9 +32,9 @@ pub(super) fn run(x: &View, mut source: Source, ends: &[i64], out: &mut [MaybeUn
             matches!(run * width, 2 | 4 | 8).then(|| source.grouped(run)).flatten()
         {
             grouped.axes.pop();
-            (source, width) = (grouped, run * width);
+            (*source, width) = (grouped, run * width);
         }
-        if let Some(transpose) = Transpose::new(&source, width) {
+        if let Some(transpose) = Transpose::new(source, width) {
             return transpose.run(x.bytes, out);
         }
     }
@@ -93,7 +94,7 @@ struct Gather<'a, const W: usize> {
 // Each method is given the output from its own start to the end of the task. A pattern's vector
 // stores may spill into what comes next, which is written afterwards.
 impl<const W: usize> Gather<'_, W> {
-    fn run(input: &[u8], mut source: Source, ends: &[i64], out: &mut [MaybeUninit<u8>]) {
+    fn run(input: &[u8], source: &mut Source, ends: &[i64], out: &mut [MaybeUninit<u8>]) {
         while source.axes.len() < 2 || !source.axes[0].is_direct() {
             source.axes.insert(0, SourceAxis::direct(1, 0));
         }
@@ -194,18 +195,20 @@ impl<const W: usize> Gather<'_, W> {
                     }
                 }
             }
-            [row] if row.is_direct() => {
-                spots.for_each(|(at, spot)| self.row(spot, row.stride, block, &mut out[at..]))
-            }
+            [row] if row.is_direct() => dispatch!(Level::new(), _ => for (at, spot) in spots {
+                self.row(spot, row.stride, block, &mut out[at..]);
+            }),
             [row] if matches!(row.reach, Reach::Padded(pad) if block <= 3 * pad.kept) => {
-                let segments: SmallVec<[_; 6]> = row.segments(0..block, &[]).collect();
-                for (mut at, spot) in spots {
-                    for segment in &segments {
+                let mut segments = SmallVec::<[_; 6]>::new();
+                row.segments(0..block, &[]).for_each(|segment| segments.push(segment));
+                let segments = &segments[..];
+                dispatch!(Level::new(), _ => for (mut at, spot) in spots {
+                    for segment in segments {
                         let (spot, step) = spot.follow(row, segment.origin);
                         self.row(spot, step, segment.len, &mut out[at..]);
                         at += segment.len;
                     }
-                }
+                })
             }
             _ => spots.for_each(|(at, spot)| self.walk(depth, spot, 0..block, &mut out[at..])),
         }

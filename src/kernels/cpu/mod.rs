@@ -49,6 +49,18 @@ pub(crate) fn launch<T: HostTensor>(kernel: &Kernel, mut x: T, second: Option<T>
     T::from_data(unsafe { output(kernel, kernel.dtype(x.dtype), write) })
 }
 
+/// Convolutions on the CPU want contiguous tensors. A shuffle transposes anyway, and gives one. A
+/// gather's adjoint sums the last axis in its own way, so another order would round differently.
+#[cfg(any(feature = "flex", feature = "ndarray"))]
+fn order(kernel: &Kernel, x: &impl HostTensor) -> Option<super::order::Order> {
+    match kernel.task {
+        Task::Gather(_) | Task::AddSlice(_) | Task::AddInto(_) => {
+            super::order::Order::new(kernel, &x.view().strides)
+        }
+        _ => None,
+    }
+}
+
 /// Runs an image kernel straight from the caller's buffers, which split the batch evenly.
 pub(crate) fn convert_images(
     kernel: &Kernel,
@@ -104,10 +116,10 @@ fn write(kernel: &Kernel, x: &View, second: Option<&View>, out: &mut [MaybeUnini
     let shape = &kernel.output;
     match (&kernel.task, second) {
         (Task::Shuffle(digits), _) => {
-            gather::run(x, Source::shuffle(x.offset, &x.strides, digits), &[], out)
+            gather::run(x, &mut Source::shuffle(x.offset, &x.strides, digits), &[], out)
         }
         (Task::Gather(maps), _) => {
-            gather::run(x, Source::gather(x.offset, &x.strides, maps), ends(), out)
+            gather::run(x, &mut Source::gather(x.offset, &x.strides, maps), ends(), out)
         }
         (Task::GatherSum(maps), _) => gather_sum::run(x, maps, ends(), out),
         (Task::Scan { limit, .. }, _) => scan::run(x, *limit, out),
@@ -119,7 +131,7 @@ fn write(kernel: &Kernel, x: &View, second: Option<&View>, out: &mut [MaybeUnini
         }
         _ => {
             let axes = x.shape.iter().copied().zip(x.strides.iter().copied());
-            gather::run(x, Source::view(x.offset, axes), &[], out);
+            gather::run(x, &mut Source::view(x.offset, axes), &[], out);
             // SAFETY: the copy above wrote all of it.
             let copy = unsafe { out.assume_init_mut() };
             update(

@@ -11,7 +11,7 @@ use ndarray::{ArcArray, ArrayViewD, IxDyn};
 use super::view::{HostTensor, Sink, View};
 use crate::kernels::{Site, Target, impl_primitives, strided::Strides};
 
-impl_primitives!(NdArray, super::launch);
+impl_primitives!(NdArray, super::launch, super::order);
 
 impl Target for NdArrayDevice {
     fn site(&self) -> Site {

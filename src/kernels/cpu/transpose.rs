@@ -11,7 +11,7 @@ use super::{
 };
 use crate::kernels::{
     source::Source,
-    strided::{self, Axis, Strided},
+    strided::{Axis, Strided},
 };
 
 /// Up to this many lanes, merging is preferred: it writes the output in order.
@@ -42,9 +42,7 @@ impl Transpose {
             .iter()
             .position(|axis| axis.stride == 1)
             .filter(|_| !matches!(last.stride, 0 | 1))?;
-        let shape: SmallVec<[usize; 8]> = source.axes.iter().map(|axis| axis.len).collect();
-        let strides: strided::Strides = source.axes.iter().map(|axis| axis.stride).collect();
-        let axes: Axes = Strided::axes(&shape, [&strides, &strided::contiguous(&shape)]).collect();
+        let axes = source.paired_axes();
 
         let merge = || Self::along(Form::Merge, axes.clone(), unit, source.offset, width);
         let split = || Self::along(Form::Split, axes.clone(), outer.len(), source.offset, width);

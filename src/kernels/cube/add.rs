@@ -7,10 +7,11 @@ use cubecl::prelude::*;
 use super::{
     gather,
     launch::{
-        Indices, Output, buffer, element, is_aligned, is_writable, lanes, real, strides, units,
-        unsigned, whole,
+        Indices, Output, buffer, element, is_aligned, is_writable, lanes, real, strides, unsigned,
+        whole,
     },
     locator::{Locator, LocatorBuilder, fetch},
+    turns::{Turns, grid, knob},
 };
 use crate::kernels::{AxisMap, source::Source};
 
@@ -24,16 +25,25 @@ fn add_kernel<E: Numeric, A: Numeric, L: Size, M: Size, N: Size>(
     vectors: usize,
     nothing: InputScalar,
     #[comptime] in_place: bool,
+    #[comptime] turns: usize,
     #[define(E, A)] _dtypes: [ElemType; 2],
 ) {
-    if ABSOLUTE_POS >= vectors {
-        terminate!();
+    let (mine, nothing) = (Turns::new(vectors, turns), E::cast_from(nothing.get::<A>()));
+    let mut sums = Sequence::<Vector<A, N>>::new();
+    #[unroll]
+    for turn in 0..turns {
+        let a = Vector::<A, N>::cast_from(fetch::<E, L, N>(a, from_a, mine.item(turn), nothing));
+        let b = Vector::<A, N>::cast_from(fetch::<E, M, N>(b, from_b, mine.item(turn), nothing));
+        sums.push(a + b);
     }
-    let nothing = E::cast_from(nothing.get::<A>());
-    let a = Vector::<A, N>::cast_from(fetch::<E, L, N>(a, from_a, ABSOLUTE_POS, nothing));
-    let b = Vector::<A, N>::cast_from(fetch::<E, M, N>(b, from_b, ABSOLUTE_POS, nothing));
-    let to = if in_place { from_a.spot(ABSOLUTE_POS).offset } else { ABSOLUTE_POS };
-    output[to] = Vector::cast_from(a + b);
+    #[unroll]
+    for turn in 0..turns {
+        if mine.has(turn) {
+            let index = mine.item(turn);
+            let to = if in_place { from_a.spot(index).offset } else { index };
+            output[to] = Vector::cast_from(sums[turn]);
+        }
+    }
 }
 
 /// `a + b[maps]`
@@ -86,7 +96,7 @@ fn launch(
     let target = output
         .as_ref()
         .map_or(BufferArg::alias(0, input.len()), |output| output.buffer(size * lanes));
-    let (count, dim) = units(&a, vectors);
+    let (count, dim) = grid(&a, vectors, knob());
     // SAFETY: a locator gives only offsets of its tensor's elements. A new output is padded to
     // `vectors`, and in place each unit writes just what it read.
     unsafe {
@@ -106,6 +116,7 @@ fn launch(
             vectors,
             nothing,
             in_place,
+            knob(),
             dtypes.map(element),
         );
     }

@@ -3,7 +3,10 @@
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::{prelude::*, std::FastDivmod};
 
-use super::launch::{Indices, buffer, is_aligned};
+use super::{
+    launch::{Indices, buffer, is_aligned},
+    walk::take_digit,
+};
 use crate::kernels::{
     Edge,
     source::{Reach, Source, SourceAxis},
@@ -85,12 +88,7 @@ fn locate(axes: &Sequence<Axis>, index: usize, start: Spot) -> Spot {
     #[unroll]
     for i in 0..rank {
         let axis = axes.index(comptime![rank - 1 - i]);
-        let mut p = rest;
-        if comptime![i + 1 < rank] {
-            let (quotient, remainder) = axis.len.div_mod(rest);
-            rest = quotient;
-            p = remainder;
-        }
+        let mut p = take_digit(&mut rest, &axis.len, comptime![i + 1 == rank]);
         let kind = comptime![axis.kind];
         if comptime![kind == Kind::Constant] {
             let before = p < axis.before;

@@ -1,6 +1,6 @@
 //! The kernels in CubeCL, each beside its launcher.
 //!
-//! Outputs are contiguous, and consecutive units write consecutive vectors of them. Any scatter
+//! Outputs are dense, and consecutive units write consecutive vectors of them. Any scatter
 //! is on the read side. Shapes and strides are run-time arguments; a shader's variants depend only
 //! on the number and kind of the merged axes, and on alignment.
 
@@ -20,15 +20,16 @@ mod scan;
 mod split;
 mod team;
 mod tile;
+mod turns;
 mod walk;
 
 use burn_cubecl::{CubeBackend, CubeDevice, kernel::untile, tensor::CubeTensor};
 use cubecl::ir::AddressType;
 
 use self::launch::strides;
-use super::{Kernel, Site, Target, Task, impl_primitives, source::Source};
+use super::{Kernel, Site, Target, Task, impl_primitives, order::Order, source::Source};
 
-impl_primitives!(CubeBackend, run);
+impl_primitives!(CubeBackend, run, order);
 
 impl Target for CubeDevice {
     fn site(&self) -> Site {
@@ -42,6 +43,10 @@ impl Target for CubeDevice {
             },
         }
     }
+}
+
+fn order(kernel: &Kernel, x: &CubeTensor) -> Option<Order> {
+    (!x.meta.is_tiled()).then(|| Order::new(kernel, &strides(x)))?
 }
 
 fn run(kernel: &Kernel, x: CubeTensor, second: Option<CubeTensor>) -> CubeTensor {

@@ -3,7 +3,10 @@
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::{prelude::*, std::FastDivmod};
 
-use super::launch::{Indices, buffer};
+use super::{
+    launch::{Indices, buffer},
+    walk::take_digit,
+};
 use crate::kernels::{Edge, Rule, source::SumAxis};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -122,12 +125,7 @@ pub(super) fn all_readers(axes: &Sequence<Axis>, index: usize) -> (usize, Sequen
     #[unroll]
     for i in 0..rank {
         let axis = axes.index(comptime![rank - 1 - i]);
-        let mut p = rest;
-        if comptime![i + 1 < rank] {
-            let (quotient, remainder) = axis.len.div_mod(rest);
-            rest = quotient;
-            p = remainder;
-        }
+        let p = take_digit(&mut rest, &axis.len, comptime![i + 1 == rank]);
         if comptime![axis.kind == Kind::Keep] {
             offset += p * axis.stride;
         } else {

@@ -1,4 +1,4 @@
-//! Takes two to four interleaved rows apart in registers, as `space_to_depth` does.
+//! Takes two to eight interleaved rows apart in registers, as `space_to_depth` does.
 //!
 //! A gather would fetch each line of the input once for every row that it feeds.
 
@@ -8,7 +8,7 @@ use cubecl::prelude::*;
 use super::{
     gather::Words,
     launch::{Indices, Output, VECTOR, buffer, is_aligned, units},
-    walk::{Walk, in_vectors, paired_axes, walk},
+    walk::{Walk, in_vectors, walk},
 };
 use crate::kernels::{source::Source, strided::Strided};
 
@@ -87,8 +87,8 @@ fn plan(source: &Source, lanes: usize) -> Option<(Strided<2>, usize, usize)> {
         .axes
         .last()
         .map(|axis| axis.stride as usize)
-        .filter(|rows| (2..=4).contains(rows) && source.is_direct())?;
-    let mut axes = paired_axes(source);
+        .filter(|rows| (2..=8).contains(rows) && source.is_direct())?;
+    let mut axes = source.paired_axes();
     let across =
         axes.remove(axes.iter().position(|axis| axis.strides[0] == 1 && axis.len == rows)?);
     let space = in_vectors(Strided::new([source.offset, 0], axes), lanes)?;

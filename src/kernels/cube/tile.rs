@@ -6,7 +6,7 @@ use cubecl::prelude::*;
 use super::{
     launch::{Indices, Output, UNITS, buffer, cubes},
     team::has_shared_memory,
-    walk::{Walk, paired_axes, walk},
+    walk::{Walk, walk},
 };
 use crate::kernels::{source::Source, strided::Strided};
 
@@ -71,7 +71,7 @@ pub(super) fn try_run(x: &CubeTensor, source: &Source, output: &Output, indices:
         return false;
     }
     // Below half a side most of a tile would be idle, and the cache serves a gather well.
-    let mut axes = paired_axes(source);
+    let mut axes = source.paired_axes();
     let columns = axes.pop().filter(|axis| axis.len >= SIDE / 2 && axis.strides[0].abs() > 1);
     let rows = axes.iter().position(|axis| axis.len >= SIDE / 2 && axis.strides[0] == 1);
     let (Some(columns), Some(rows)) = (columns, rows.map(|axis| axes.remove(axis))) else {

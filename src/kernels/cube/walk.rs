@@ -3,10 +3,7 @@
 use cubecl::{prelude::*, std::FastDivmod};
 
 use super::launch::Indices;
-use crate::kernels::{
-    source::Source,
-    strided::{self, Axis, Strided},
-};
+use crate::kernels::strided::Strided;
 
 #[derive(CubeType, CubeLaunch)]
 pub(super) struct Walk {
@@ -28,12 +25,7 @@ impl Walk {
         #[unroll]
         for i in 0..rank {
             let axis = comptime![rank - 1 - i];
-            let mut p = rest;
-            if comptime![axis > 0] {
-                let (quotient, remainder) = self.lens[axis].div_mod(rest);
-                rest = quotient;
-                p = remainder;
-            }
+            let p = take_digit(&mut rest, self.lens.index(axis), comptime![axis == 0]);
             from += p * self.from_strides[axis];
             to += p * self.to_strides[axis];
         }
@@ -41,11 +33,20 @@ impl Walk {
     }
 }
 
-/// The axes of a direct source, with the input's stride and then the contiguous output's.
-pub(super) fn paired_axes(source: &Source) -> Vec<Axis<2>> {
-    let shape: Vec<_> = source.axes.iter().map(|axis| axis.len).collect();
-    let strides: Vec<_> = source.axes.iter().map(|axis| axis.stride).collect();
-    Strided::axes(&shape, [&strides, &strided::contiguous(&shape)]).collect()
+/// Takes the fastest digit off `rest`. The `slowest` is all that is left, and needs no division.
+#[cube]
+pub(super) fn take_digit(
+    rest: &mut usize,
+    len: &FastDivmod<usize>,
+    #[comptime] slowest: bool,
+) -> usize {
+    let mut digit = *rest;
+    if comptime![!slowest] {
+        let (quotient, remainder) = len.div_mod(digit);
+        *rest = quotient;
+        digit = remainder;
+    }
+    digit
 }
 
 /// The same space counted in vectors of `lanes` steps along its last axis, if all are aligned.
