@@ -32,11 +32,11 @@ def build(device: str) -> str:
     return str(next(path for line in lines if (path := json.loads(line).get("executable"))))
 
 
-def run_ours(binary: str, device: str, workload: Json, threads: int) -> list[Json]:
+def run_ours(binary: str, options: list[str], workload: Json, threads: int) -> list[Json]:
     with tempfile.TemporaryDirectory() as folder:
         source, result = Path(folder, "workloads.json"), Path(folder, "result.json")
         source.write_text(json.dumps([workload]))
-        command = [binary, "--device", device, "--workloads", str(source), "--json", str(result)]
+        command = [binary, *options, "--workloads", str(source), "--json", str(result)]
         env = os.environ | SETTLED_MALLOC | {"RAYON_NUM_THREADS": str(threads)}
         subprocess.run(command, env=env, stdout=subprocess.DEVNULL, check=True)
         return list(json.loads(result.read_text()))
@@ -105,6 +105,7 @@ def main() -> None:
     parser.add_argument("--torch-device", choices=["cpu", "cuda"], help="default: cuda for wgpu")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--workloads", type=Path, default=HERE / "workloads.json")
+    parser.add_argument("--queued-mib", type=int, help="default: a third of a CUDA card's memory")
     parser.add_argument("--binary", help="a built benchmark; by default cargo builds it")
     parser.add_argument("--json", type=Path, help="write the medians here")
     parser.add_argument("--chart", type=Path, help="draw a chart here, with matplotlib")
@@ -118,11 +119,17 @@ def main() -> None:
     print(f"{args.device} beside PyTorch {torch.__version__} on {where}\n")
     print("| Workload | Ours, µs | " + " | ".join(label for label, _, _ in RATIOS) + " |")
     print("| --- |" + " ---: |" * (1 + len(RATIOS)))
+    card_mib = torch.cuda.mem_get_info()[0] >> 20 if device == "cuda" else 0
+    queued_mib = args.queued_mib or card_mib // 3 or 1024
+    options = ["--device", args.device, "--queued-mib", str(queued_mib)]
     rows = []
     for workload in json.loads(args.workloads.read_text()):
-        for row in run_ours(binary, args.device, workload, args.threads):
+        for row in run_ours(binary, options, workload, args.threads):
             backward = row["pass"] != "forward"
-            row["torch_us"] = peer.best_us(workload, backward, device) if row["ours_us"] else None
+            row["torch_us"] = row["ours_us"] and peer.best_us(
+                workload, backward, device, row["queued"]
+            )
+            torch.cuda.empty_cache()
             print_row(row)
             rows.append(row)
     print_summary("All workloads", rows)

@@ -24,7 +24,7 @@ use std::{fs, path::PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, builder::PossibleValuesParser};
 
-use workload::Workload;
+use workload::{Method, Workload};
 
 #[derive(Parser)]
 struct Args {
@@ -42,9 +42,8 @@ struct Args {
     /// Make every workload this many times as large.
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     scale: u16,
-    /// Leave out stock Burn, which takes most of the time.
-    #[arg(long)]
-    no_stock: bool,
+    #[command(flatten)]
+    method: Method,
     /// Put each op between elementwise ops, which fusion can join to some stock forms.
     #[arg(long)]
     chain: bool,
@@ -77,7 +76,7 @@ fn main() -> Result<()> {
         for backward in [false, true].into_iter().filter(|&backward| workload.backward || !backward)
         {
             let row = workload
-                .measure(&device, backward, !args.no_stock)
+                .measure(&device, backward, &args.method)
                 .with_context(|| workload.id.clone())?;
             row.print();
             rows.push(row);

@@ -3,6 +3,7 @@
 import itertools
 import math
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -23,7 +24,7 @@ DTYPES = {
 MODES = {"constant": "constant", "edge": "replicate", "reflect": "reflect", "wrap": "circular"}
 # As in the Rust benchmark.
 ROUNDS, FEWEST_SAMPLES, SAMPLE_S, BUDGET_S = 15, 3, 0.004, 0.5
-BEYOND_GPU_CACHE, MOST_INPUT_SETS = 128 << 20, 16
+BEYOND_GPU_CACHE, MOST_INPUT_SETS, GPU_SAMPLE_S = 128 << 20, 16, 0.016
 
 
 def shuffle(args: Json, shape: list[int], to_space: bool) -> list[Form]:
@@ -117,25 +118,31 @@ def forms(workload: Json, device: str) -> list[Form]:
     return image(op, args, DTYPES[workload["dtype"]], device)
 
 
-def median_us(job: Callable[[], Any], device: str) -> float:
+def median_us(job: Callable[[], Any], device: str, queued: int) -> float:
+    """On a GPU, the results of up to `queued` runs stay alive until a sync, as ours must."""
+
     def sample(runs: int) -> float:
         start = time.perf_counter()
-        for _ in range(runs):
-            job()
         if device == "cuda":
+            _results = [job() for _ in range(runs)]
             torch.cuda.synchronize()
+        else:
+            for _ in range(runs):
+                job()
         return time.perf_counter() - start
 
+    most, long_enough = (queued, GPU_SAMPLE_S) if device == "cuda" else (sys.maxsize, SAMPLE_S)
     runs, samples = 1, list[float]()
     sample(runs)
-    while sample(runs) < SAMPLE_S:
-        runs *= 2
+    while runs < most and min(sample(runs), sample(runs)) < long_enough:
+        runs = min(most, 2 * runs)
+    sample(runs)
     while len(samples) < FEWEST_SAMPLES or (len(samples) < ROUNDS and sum(samples) < BUDGET_S):
         samples.append(sample(runs))
     return statistics.median(samples) / runs * 1e6
 
 
-def best_us(workload: Json, backward: bool, device: str) -> float | None:
+def best_us(workload: Json, backward: bool, device: str, queued: int) -> float | None:
     """The time of the fastest form, with a contiguous result."""
     dtype = DTYPES[workload["dtype"]]
     size = sum(map(math.prod, workload["shapes"])) * dtype.itemsize
@@ -152,6 +159,6 @@ def best_us(workload: Json, backward: bool, device: str) -> float | None:
             y = form(*xs).contiguous()
             return torch.autograd.grad(y, xs, torch.ones_like(y)) if backward else y
 
-        return median_us(job, device)
+        return median_us(job, device, queued)
 
     return min(map(time_of, forms(workload, device)), default=None)

@@ -17,6 +17,8 @@ pub struct Row {
     pub copy_us: Option<f64>,
     /// What the forward pass reads and writes.
     pub bytes: usize,
+    /// On a GPU, the most runs between two syncs.
+    pub queued: usize,
     /// The peak allocation over the output's size: with the input shared, and with it given up.
     pub peak: Option<f64>,
     pub peak_in_place: Option<f64>,

@@ -12,19 +12,19 @@ use crate::copy::is_gpu;
 /// Runs once, and returns its results.
 pub type Job<'a> = Box<dyn Fn() -> Box<dyn Any> + 'a>;
 
-const ROUNDS: usize = 15;
 /// A sample repeats its job for about this long.
 const SAMPLE: Duration = Duration::from_millis(4);
 /// A job that has used this much time sits out most rounds.
 const BUDGET: Duration = Duration::from_millis(500);
 const FEWEST_SAMPLES: usize = 3;
-/// On a GPU, a sample's results stay alive until its sync. This bounds their memory.
-const QUEUED_BYTES: usize = 1 << 30;
+/// A GPU idles while a sample's first launches are recorded, and during its sync, so its samples
+/// are longer.
+const GPU_SAMPLE: Duration = Duration::from_millis(16);
 
-/// The median microseconds of each job, which allocates about `bytes`.
-pub fn medians(device: &Device, jobs: &[Job], bytes: usize) -> Vec<f64> {
+/// The median microseconds of each job. On a GPU, at most `queued` runs' results are alive at once.
+pub fn medians(device: &Device, jobs: &[Job], rounds: u16, queued: usize) -> Vec<f64> {
     let gpu = is_gpu(device);
-    let most = if gpu { (QUEUED_BYTES / bytes.max(1)).clamp(1, 256) } else { usize::MAX };
+    let (most, long_enough) = if gpu { (queued, GPU_SAMPLE) } else { (usize::MAX, SAMPLE) };
     let sample = |job: &Job, runs: usize| {
         let start = Instant::now();
         if gpu {
@@ -41,14 +41,15 @@ pub fn medians(device: &Device, jobs: &[Job], bytes: usize) -> Vec<f64> {
     let runs_per_sample = |job| {
         let mut runs = 1;
         sample(job, runs);
-        while runs < most && sample(job, runs) < SAMPLE {
+        // The first sample of a length may pay for new memory.
+        while runs < most && sample(job, runs).min(sample(job, runs)) < long_enough {
             runs = most.min(2 * runs);
         }
         runs
     };
     let runs: Vec<_> = jobs.iter().map(runs_per_sample).collect();
     let mut samples = vec![Vec::<Duration>::new(); jobs.len()];
-    for _ in 0..ROUNDS {
+    for _ in 0..rounds {
         for ((job, &runs), samples) in jobs.iter().zip(&runs).zip(&mut samples) {
             if samples.len() < FEWEST_SAMPLES || samples.iter().sum::<Duration>() < BUDGET {
                 // The job before left the caches and the allocator in its own state.

@@ -22,6 +22,20 @@ use crate::{
 const BEYOND_GPU_CACHE: usize = 128 << 20;
 const MOST_INPUT_SETS: usize = 16;
 
+/// How a workload is measured.
+#[derive(clap::Args)]
+pub struct Method {
+    /// Leave out stock Burn, which takes most of the time.
+    #[arg(long)]
+    no_stock: bool,
+    /// The samples that a median is taken of.
+    #[arg(long, default_value_t = 15, value_parser = clap::value_parser!(u16).range(1..))]
+    rounds: u16,
+    /// On a GPU, the MiB of results that may be queued between two syncs. A fast card needs many.
+    #[arg(long, default_value_t = 1024)]
+    queued_mib: usize,
+}
+
 #[derive(Deserialize)]
 pub struct Workload {
     pub id: String,
@@ -67,7 +81,7 @@ impl Workload {
         self.shapes.iter().map(input).collect()
     }
 
-    pub fn measure(&self, plain: &Device, backward: bool, with_stock: bool) -> Result<Row> {
+    pub fn measure(&self, plain: &Device, backward: bool, method: &Method) -> Result<Row> {
         let mut row = Row::new(&self.id, backward);
         let Some(dtype) = support::dtype(&self.dtype, plain) else {
             return Ok(row);
@@ -104,7 +118,7 @@ impl Workload {
         let y = ours(inputs[0][0].clone(), inputs[0].get(1).cloned());
         let (shape, result) = (y.shape(), y.dtype());
         drop(y);
-        let mut forms = if with_stock {
+        let mut forms = if !method.no_stock {
             stock::forms(&op, &self.shapes[0], dtype, &device)
         } else {
             Vec::new()
@@ -138,7 +152,8 @@ impl Workload {
                 Box::new(black_box((copy(0), seed(), backward.then(|| copy(1)))))
             }));
         }
-        let times = timing::medians(plain, &jobs, copied.iter().sum());
+        row.queued = ((method.queued_mib << 20) / copied.iter().sum::<usize>().max(1)).max(1);
+        let times = timing::medians(plain, &jobs, method.rounds, row.queued);
         let best = |times: &[f64]| times.iter().copied().reduce(f64::min);
         (row.ours_us, row.stock_us) = (Some(times[0]), best(&times[1..=forms.len()]));
         row.copy_us = best(&times[1 + forms.len()..]);
