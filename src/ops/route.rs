@@ -57,13 +57,12 @@ pub(crate) fn run<B: Primitives>(
     }
     // Autodiff records a float op and comes back here with its inner backend, so shortcuts wait.
     let recorded = |x: &Operand<B>| matches!(x, Operand::Float(_)) && B::ad_enabled(&x.device());
-    if !recorded(&x) && !second.as_ref().is_some_and(recorded) {
-        if kernel.is_all_zeros() {
-            return Operand::zeros(kernel.output.clone(), dtype, &device);
-        }
-        if site != Site::Cpu && kernel.runs_on_host() {
-            return host::run(kernel, x, second);
-        }
+    let innermost = || !recorded(&x) && !second.as_ref().is_some_and(recorded);
+    if kernel.is_all_zeros() && innermost() {
+        return Operand::zeros(kernel.output.clone(), dtype, &device);
+    }
+    if site != Site::Cpu && kernel.runs_on_host() && innermost() {
+        return host::run(kernel, x, second);
     }
     match second {
         None => B::launch(x, kernel),

@@ -19,6 +19,8 @@ use crate::kernels::{
 
 /// Where a channel lasts fewer elements than this, each element looks up its own statistics.
 const SHORT_RUN: usize = 32;
+/// So it does below this many, if the tables are no more than a hundredth of the tensor.
+const MIDDLING_RUN: usize = 256;
 /// The most channels that are taken apart, or put together, in vector registers.
 const WOVEN_CHANNELS: usize = 4;
 
@@ -81,8 +83,11 @@ impl<A: Real> Map<'_, A> {
         };
         let run = faster(&self.axes[self.channel]);
         let per_channel = self.affine.mean.len() > 1;
-        let reused = self.out.shape.num_elements() > 4 * channels * run;
-        let tiled = per_channel && (run == 1 || (run < SHORT_RUN && reused));
+        let (len, period) = (self.out.shape.num_elements(), run * channels);
+        let tiled = per_channel
+            && (run == 1
+                || (run < SHORT_RUN && len > 4 * period)
+                || (run < MIDDLING_RUN && len / 200 > period + CHUNK));
         let axes = self.axes.iter().map(|axis| {
             let counter = match tiled {
                 true => faster(axis),
@@ -92,7 +97,6 @@ impl<A: Real> Map<'_, A> {
         });
         let space = Strided::in_memory_order([self.offsets[0], self.offsets[1], 0], axes);
         // When tiled, the counter is the position, and the tables hold a period and a chunk more.
-        let period = run * channels;
         let [means, stds] = [0, 1].map(|which| {
             let len = if tiled { space.len().min(period + CHUNK) } else { 0 };
             let values = (0..channels)

@@ -7,6 +7,8 @@ use burn::{
     tensor::{DType, Shape, TensorData},
 };
 
+use smallvec::SmallVec;
+
 use super::{Counts, OP, counts::CountList};
 use crate::{
     error::{Call, Error, OrPanic, ensure},
@@ -101,11 +103,9 @@ impl RepeatPlan {
             true => AxisMap::repeat(len, count),
             false => AxisMap::keep(len),
         });
-        let input = Shape::new_raw(call.shape.into());
-        let (source, task) = match Task::gather(maps.collect()) {
-            Task::Identity => (output.clone(), Task::Identity),
-            task => (input.clone(), task),
-        };
+        let task = Task::gather(maps.collect());
+        let source = copied(if matches!(task, Task::Identity) { &output } else { call.shape });
+        let input = copied(call.shape);
         Ok(Self { input, kernel: Kernel::new(OP, source, output, task), ends: Ends::Unused })
     }
 
@@ -119,7 +119,7 @@ impl RepeatPlan {
             ends.push(total as i64);
         }
         let output = resized(call, axis, total, format_args!("counts that sum to {total}"))?;
-        let input = Shape::new_raw(call.shape.into());
+        let input = copied(call.shape);
         let source = axis.map_or_else(|| input.clone().flatten(), |_| input.clone());
         let rule = Rule::Runs { longest: longest as usize };
         let ends = Ends::Known(ends.into());
@@ -160,18 +160,19 @@ impl RepeatPlan {
         mut x: Operand<B>,
         counts: Option<IntTensor<B>>,
     ) -> Operand<B> {
-        let shape = x.shape();
-        route::check_shape(OP, &shape, &self.input).or_panic();
+        let shape = &self.input;
         if matches!(self.ends, Ends::Scanned { .. }) != counts.is_some() {
             let reason = "counts must be given with a plan from with_output_size, and only then";
-            panic!("{}", Call::new(OP, &shape).invalid(reason));
+            panic!("{}", Call::new(OP, shape).invalid(reason));
         }
-        if shape != self.kernel.input {
+        if *shape != self.kernel.input {
+            route::check_shape(OP, &x.shape(), shape).or_panic();
             x = x.reshape(self.kernel.input.clone());
         }
         if matches!(self.ends, Ends::Unused) || self.kernel.is_all_zeros() {
             return route::unary(&self.kernel, x);
         }
+        route::check_shape(OP, &x.shape(), &self.kernel.input).or_panic();
         let device = x.device();
         let site = device.site();
         self.check_size(site, x.dtype()).or_panic();
@@ -195,6 +196,11 @@ impl RepeatPlan {
         };
         route::run(&self.kernel, x, Some(ends))
     }
+}
+
+/// One `memcpy`, where `clone` and `into` go element by element.
+fn copied(shape: &[usize]) -> Shape {
+    Shape::new_raw(SmallVec::from_slice(shape))
 }
 
 fn check_count_len(call: Call, counts: usize, len: usize) -> Result<(), Error> {
