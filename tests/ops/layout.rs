@@ -14,6 +14,8 @@ pub enum Layout {
     Offset,
     Stepped,
     Flipped,
+    /// Every axis but the last is flipped.
+    UpsideDown,
     /// The last axis has stride 0.
     Broadcast,
     /// Rows are further apart than they are long.
@@ -22,8 +24,8 @@ pub enum Layout {
 
 use Layout::*;
 
-pub const LAYOUTS: [Layout; 8] =
-    [Contiguous, Permuted, ChannelsLast, Offset, Stepped, Flipped, Broadcast, Pitched];
+pub const LAYOUTS: [Layout; 9] =
+    [Contiguous, Permuted, ChannelsLast, Offset, Stepped, Flipped, UpsideDown, Broadcast, Pitched];
 
 impl Layout {
     /// The tensor with these values. For a broadcast they are first made equal along each row.
@@ -84,8 +86,13 @@ impl Layout {
                 store(each(&|axis, len| len * step(axis)), &axes, &|axis, i| i[axis] * step(axis))
                     .slice(&slices)
             }
-            Flipped => {
-                store(shape.to_vec(), &axes, &|axis, i| shape[axis] - 1 - i[axis]).flip(&axes)
+            Flipped | UpsideDown => {
+                let flipped = &axes[..(rank - usize::from(self == UpsideDown)).max(1)];
+                let place = |axis, i: &[usize]| match flipped.contains(&axis) {
+                    true => shape[axis] - 1 - i[axis],
+                    false => i[axis],
+                };
+                store(shape.to_vec(), &axes, &place).flip(flipped)
             }
             Broadcast => store(
                 each(&|axis, len| if axis == rank - 1 { 1 } else { len }),

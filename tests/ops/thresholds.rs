@@ -14,6 +14,7 @@ matrix!(
     transposes,
     every_combination_of_sides,
     small_planes,
+    planes_of_copied_rows,
     long_sums,
     threads,
     images
@@ -92,6 +93,21 @@ fn small_planes(device: &Device) {
         Call::new(pad(2, &[(600, 700)], border), &[&[2, 900]], dtype).check(device);
     }
     Call::new(repeat(1, &[2, 0, 5, 1, 3]), &[&[300, 5]], "f32").check(device);
+}
+
+/// Rows on both sides of each way to copy one, in planes on both sides of the size that is listed.
+fn planes_of_copied_rows(device: &Device) {
+    let two_fills = Border::Constant(7.into(), 9.into());
+    for border in [Border::constant(5), two_fills, Border::Edge, Border::Reflect, Border::Wrap] {
+        for plane in [[9, 7], [9, 8], [9, 16], [9, 17], [9, 256], [9, 257], [240, 17]] {
+            for layout in [Layout::Contiguous, Layout::UpsideDown] {
+                let shape = [(9000 / (plane[0] * plane[1])).max(3), plane[0], plane[1]];
+                Call::new(pad(3, &[(2, 1), (1, 2)], border), &[&shape], "f32")
+                    .with_layout(layout)
+                    .check(device);
+            }
+        }
+    }
 }
 
 fn long_sums(device: &Device) {

@@ -4,6 +4,7 @@ use std::mem::MaybeUninit;
 
 use burn::tensor::DType;
 use bytemuck::Pod;
+use fearless_simd::{Level, dispatch};
 
 use super::{
     numbers::{CHUNK, Reader, map_into, scratch},
@@ -48,25 +49,33 @@ impl Sum<'_> {
     fn for_each_row(&self, add: impl Fn([isize; 3], usize) + Sync) {
         let len = self.space.len();
         threads::for_each_range(len, len * self.out.dtype.size() * 3 / 2, |range| {
-            self.space.rows(range).for_each(|(offsets, len)| add(offsets, len));
+            dispatch!(Level::new(), _ => for (offsets, len) in self.space.rows(range) {
+                add(offsets, len);
+            });
         });
     }
 
     fn native<T: Pod + Sync>(&self, add: impl Fn(T, T) -> T + Sync) {
         let (a, b) = (self.a.map(View::elements::<T>), self.b.elements::<T>());
         match (a, self.space.row().strides) {
-            (Some(a), [1, 1, 1]) => self.for_each_row(|[to, at_a, at_b], len| {
-                let pairs = a[at_a as usize..][..len].iter().zip(&b[at_b as usize..][..len]);
-                // SAFETY: no other row has these elements.
-                map_into(pairs, unsafe { self.out.uninit(to, len) }, |(&a, &b)| add(a, b));
-            }),
-            (None, [1, 1, 1]) => self.for_each_row(|[to, _, at_b], len| {
-                // SAFETY: no other row has these elements.
-                let out = unsafe { self.out.values(to, len) };
-                for (out, &b) in out.iter_mut().zip(&b[at_b as usize..][..len]) {
-                    *out = add(*out, b);
-                }
-            }),
+            (Some(a), [1, 1, 1]) => self.for_each_row(
+                #[inline(always)]
+                |[to, at_a, at_b], len| {
+                    let pairs = a[at_a as usize..][..len].iter().zip(&b[at_b as usize..][..len]);
+                    // SAFETY: no other row has these elements.
+                    map_into(pairs, unsafe { self.out.uninit(to, len) }, |(&a, &b)| add(a, b));
+                },
+            ),
+            (None, [1, 1, 1]) => self.for_each_row(
+                #[inline(always)]
+                |[to, _, at_b], len| {
+                    // SAFETY: no other row has these elements.
+                    let out = unsafe { self.out.values(to, len) };
+                    for (out, &b) in out.iter_mut().zip(&b[at_b as usize..][..len]) {
+                        *out = add(*out, b);
+                    }
+                },
+            ),
             (_, strides) => self.for_each_row(|offsets, len| {
                 for i in 0..len as isize {
                     let [to, at_a, at_b] =

@@ -245,7 +245,7 @@ impl<const W: usize> Gather<'_, W> {
 }
 
 /// Whether the axis has no constant of its own but `bits`.
-fn fills_with(axis: &SourceAxis, bits: u64) -> bool {
+pub(super) fn fills_with(axis: &SourceAxis, bits: u64) -> bool {
     match axis.reach {
         Reach::Padded(Padding { edge: Edge::Constant(fills), .. }) => fills == [bits; 2],
         Reach::Runs(_) => bits == 0,
@@ -255,7 +255,7 @@ fn fills_with(axis: &SourceAxis, bits: u64) -> bool {
 
 /// Writes `len` copies. Short runs spill over, so that their length costs no branch.
 #[inline(always)]
-fn splat<const W: usize>(value: [u8; W], len: usize, out: &mut [MaybeUninit<[u8; W]>]) {
+pub(super) fn splat<const W: usize>(value: [u8; W], len: usize, out: &mut [MaybeUninit<[u8; W]>]) {
     let Some(room) = out.get_mut(..len.next_multiple_of(LINE / W)) else {
         return out[..len].fill(MaybeUninit::new(value));
     };

@@ -9,20 +9,25 @@ use std::{mem::MaybeUninit, ops::Range};
 use fearless_simd::{Level, Simd, dispatch, prelude::*, u8x16};
 
 use super::{
-    gather::{Spot, element},
+    gather::{Spot, element, fills_with, splat},
     prefetch::{AHEAD, copy_row, prefetch},
 };
-use crate::kernels::source::{Reach, SourceAxis};
+use crate::kernels::{
+    Edge, Padding,
+    source::{Reach, SourceAxis},
+};
 
 const VECTOR: usize = 16;
 /// A contiguous run of this many bytes is copied instead.
-const COPIED_FROM: usize = 64;
+const COPIED_FROM: usize = 32;
 /// The most elements in a block of several axes. Its steps stay in the L1 cache.
 const BLOCK_ELEMENTS: usize = 256;
 /// The groups that take a step together.
 const BATCH: usize = 8;
 /// The bytes that tiny blocks are grouped up to.
 const GROUP: usize = 128;
+/// The most bytes in a plane whose rows are listed. A larger one has little to gain.
+const SMALL_PLANE: usize = 16 << 10;
 /// Working out an element takes about as long as moving this many.
 const PAYS_AFTER: usize = 64;
 
@@ -31,14 +36,23 @@ pub(super) struct Pattern {
     pub depth: usize,
     /// How many consecutive blocks the steps cover.
     group: usize,
-    /// The outputs in a group.
+    /// The bytes that the steps and the interior write.
     len: usize,
+    /// The runs of rows in a small plane, or none if the steps cover the whole block.
+    plane: Vec<Lines>,
     before: Vec<Step>,
     /// The outputs that are a plain copy of the input from its offset on, in bytes.
     interior: Range<usize>,
     after: Vec<Step>,
     /// The bytes that a group reads, from its offset.
     reads: Range<isize>,
+}
+
+/// Rows of a plane whose sources are `step` elements apart, or that hold one constant.
+struct Lines {
+    first: Spot,
+    step: isize,
+    count: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -91,11 +105,25 @@ impl Pattern {
         let [before, after] =
             [0..interior.start, interior.end..len].map(|range| steps::<W>(&block, ends, range));
         let starts = before.iter().chain(&after).map(|step| step.from);
-        let reads = starts.fold(0..(interior.len() * W) as isize, |reads, from| {
+        let mut reads = starts.fold(0..(interior.len() * W) as isize, |reads, from| {
             reads.start.min(from)..reads.end.max(from + VECTOR as isize)
         });
+        let mut plane = Vec::new();
+        if !interior.is_empty()
+            && parent.len * len * W <= SMALL_PLANE
+            && is_listable(&axes[depth - 1..])
+        {
+            let lines = parent.segments(0..parent.len, &[]).map(|segment| {
+                let (first, step) = Spot::At(0).follow(&parent, segment.origin);
+                Lines { first, step, count: segment.len }
+            });
+            (plane, depth) = (lines.collect(), depth - 1);
+            let Reach::Padded(pad) = parent.reach else { unreachable!("it is listable") };
+            let last = (pad.kept as isize - 1) * parent.stride * W as isize;
+            reads = reads.start + last.min(0)..reads.end + last.max(0);
+        }
         let interior = interior.start * W..interior.end * W;
-        Some(Self { depth, group, len, before, interior, after, reads })
+        Some(Self { depth, group, len: len * W, plane, before, interior, after, reads })
     }
 
     /// Writes as many of `count` blocks as leave room for whole vectors, and returns how many.
@@ -108,8 +136,8 @@ impl Pattern {
         count: usize,
         out: &mut [MaybeUninit<[u8; W]>],
     ) -> usize {
-        let (offset, step, len) =
-            (offset * W as isize, step * (self.group * W) as isize, self.len * W);
+        let (offset, step) = (offset * W as isize, step * (self.group * W) as isize);
+        let len = self.len * self.plane.iter().map(|lines| lines.count).sum::<usize>().max(1);
         let readable = |group: usize| {
             let offset = offset + group as isize * step;
             offset + self.reads.start >= 0 && offset + self.reads.end <= size_of_val(input) as isize
@@ -119,17 +147,34 @@ impl Pattern {
             groups -= 1;
         }
         let from = input.as_ptr().cast::<u8>().wrapping_offset(offset);
-        let to = out.as_mut_ptr().cast::<u8>();
-        // SAFETY: the first and the last group read within `input`, and the others lie between
-        // them. `out` has room for the groups and for the last store's spill.
-        dispatch!(Level::new(), simd => unsafe { self.apply(simd, from, step, to, len, groups) });
+        dispatch!(Level::new(), simd => {
+            let whole = [Lines { first: Spot::At(0), step: step / W as isize, count: groups }];
+            let (planes, plane) = if self.plane.is_empty() { (1, &whole[..]) } else { (groups, &self.plane[..]) };
+            let mut done = 0;
+            for from in (0..planes).map(|index| from.wrapping_offset(index as isize * step)) {
+                for lines in plane {
+                    let (out, len) = (&mut out[done..], lines.count * self.len / W);
+                    match lines.first {
+                        // SAFETY: the first and the last group read within `input`, and the others
+                        // lie between them. `out` has room for them all, and for the last spill.
+                        Spot::At(at) => unsafe {
+                            let [first, step] = [at, lines.step].map(|by| by * W as isize);
+                            let to = out.as_mut_ptr().cast();
+                            self.apply(simd, from.wrapping_offset(first), step, to, lines.count);
+                        },
+                        Spot::Fill(bits) => splat(element(bits), len, out),
+                    }
+                    done += len;
+                }
+            }
+        });
         groups * self.group
     }
 
     /// # Safety
     ///
-    /// `self.reads` must be readable from each group's offset, and `to` writable for
-    /// `groups * len + VECTOR` bytes.
+    /// What the steps and the interior read must be readable from each group's offset, and `to`
+    /// writable for `groups * self.len + VECTOR` bytes.
     #[inline(always)]
     unsafe fn apply<S: Simd>(
         &self,
@@ -137,10 +182,9 @@ impl Pattern {
         mut from: *const u8,
         step: isize,
         mut to: *mut u8,
-        len: usize,
         groups: usize,
     ) {
-        let (copied, mut left) = (self.interior.len(), groups);
+        let (len, copied, mut left) = (self.len, self.interior.len(), groups);
         // Where no store spills, their order is free, and a step's tables can stay in registers.
         while left >= BATCH && copied == 0 && self.after.len() * VECTOR == len {
             for each in &self.after {
@@ -160,9 +204,22 @@ impl Pattern {
                 (from.wrapping_offset(BATCH as isize * step), to.wrapping_add(BATCH * len));
             left -= BATCH;
         }
+        // The usual pad, with its tables in registers.
+        if let (&[before], &[after]) = (&self.before[..], &self.after[..]) {
+            let interior = self.interior.start;
+            for _ in 0..left {
+                // SAFETY: as below.
+                unsafe {
+                    before.apply(simd, from, to);
+                    copy_row(from, to.add(interior), copied);
+                    after.apply(simd, from, to);
+                }
+                (from, to) = (from.wrapping_offset(step), to.wrapping_add(len));
+            }
+            return;
+        }
         for _ in 0..left {
-            // SAFETY: the steps and the interior read within `self.reads`, and each store begins
-            // within the group.
+            // SAFETY: the caller's promise, and each store begins within the group.
             unsafe {
                 for step in &self.before {
                     step.apply(simd, from, to);
@@ -195,6 +252,17 @@ impl Step {
         let stored = loaded.swizzle_dyn_precise(shuffle) | fill;
         // SAFETY: as above.
         unsafe { to.add(self.to).cast::<[u8; VECTOR]>().write(stored.to_array()) };
+    }
+}
+
+/// Whether the first axis is padded, and its constants fill whole rows of the others.
+fn is_listable(axes: &[SourceAxis]) -> bool {
+    match axes[0].reach {
+        Reach::Padded(Padding { edge: Edge::Constant(fills), kept, .. }) => {
+            kept > 0
+                && fills.iter().all(|&bits| axes[1..].iter().all(|axis| fills_with(axis, bits)))
+        }
+        reach => matches!(reach, Reach::Padded(_)),
     }
 }
 
