@@ -7,8 +7,7 @@ use cubecl::prelude::*;
 use super::{
     gather,
     launch::{
-        Indices, Output, buffer, element, is_aligned, is_writable, lanes, real, strides, unsigned,
-        whole,
+        Indices, Output, Store, buffer, element, is_writable, lanes, real, strides, unsigned, whole,
     },
     locator::{Locator, LocatorBuilder, fetch},
     turns::{Turns, grid, knob},
@@ -75,11 +74,9 @@ fn launch(
     from_b: &Source,
     in_place: bool,
 ) -> CubeTensor {
-    let (size, mut lanes) = (a.dtype.size(), lanes(&a, a.dtype));
-    // A store in place must be as wide as the load, and cannot spill into padding.
-    if in_place && !(is_aligned(&a) && from_a.grouped(lanes).is_some()) {
-        lanes = 1;
-    }
+    let output = (!in_place).then(|| Output::new(&a, a.meta.shape(), a.dtype));
+    let store = Store::new(output, &a, from_a, lanes(&a, a.dtype));
+    let (size, lanes) = (a.dtype.size(), store.lanes);
     let indices = Indices::new(&[&a, b], 0);
     let builder = LocatorBuilder::new(indices);
     let ((at_a, loaded_a), (at_b, loaded_b)) =
@@ -91,11 +88,8 @@ fn launch(
     // Adding -0.0 keeps even the sign of a zero.
     let nothing = InputScalar::new(-0.0, element(dtypes[1]));
     let vectors = from_a.len().div_ceil(lanes);
-    let output = (!in_place).then(|| Output::new(&a, a.meta.shape(), a.dtype));
     let input = buffer(&a, size * loaded_a);
-    let target = output
-        .as_ref()
-        .map_or(BufferArg::alias(0, input.len()), |output| output.buffer(size * lanes));
+    let target = store.buffer(&input);
     let (count, dim) = grid(&a, vectors, knob());
     // SAFETY: a locator gives only offsets of its tensor's elements. A new output is padded to
     // `vectors`, and in place each unit writes just what it read.
@@ -120,5 +114,5 @@ fn launch(
             dtypes.map(element),
         );
     }
-    output.map_or(a, |output| output.tensor)
+    store.into_new_tensor().unwrap_or(a)
 }

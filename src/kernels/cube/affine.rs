@@ -6,9 +6,7 @@ use cubecl::prelude::*;
 
 use super::{
     formula::{Formula, apply, formula, unpack},
-    launch::{
-        Indices, Output, buffer, element, is_aligned, is_writable, lanes, real, strides, units,
-    },
+    launch::{Indices, Output, Store, buffer, element, is_writable, lanes, real, strides, units},
     locator::{Locator, LocatorBuilder, fetch},
     planes, quantize,
 };
@@ -121,11 +119,9 @@ pub(super) fn run(x: CubeTensor, affine: &Affine, shape: &Shape) -> CubeTensor {
 fn launch(job: &Job, shape: &Shape, in_place: bool) -> Option<CubeTensor> {
     let Job { x, affine, indices, .. } = *job;
     let (source, real) = (job.source(), real(affine.dtype));
-    let mut lanes = lanes(x, affine.dtype).min(lanes(x, real));
-    // A store in place must be as wide as the load, and cannot spill into padding.
-    if in_place && !(is_aligned(x) && source.grouped(lanes).is_some()) {
-        lanes = 1;
-    }
+    let output = (!in_place).then(|| Output::new(x, shape, affine.dtype));
+    let store = Store::new(output, x, &source, lanes(x, affine.dtype).min(lanes(x, real)));
+    let lanes = store.lanes;
     let builder = LocatorBuilder::new(indices);
     let (from, loaded) = match job.bits {
         0 => builder.widest(x, &source, lanes),
@@ -133,11 +129,8 @@ fn launch(job: &Job, shape: &Shape, in_place: bool) -> Option<CubeTensor> {
     };
     let (formula, table) = formula(x, affine, real);
     let vectors = source.len().div_ceil(lanes);
-    let output = (!in_place).then(|| Output::new(x, shape, affine.dtype));
     let input = buffer(x, x.dtype.size() * loaded);
-    let target = output.as_ref().map_or(BufferArg::alias(0, input.len()), |output| {
-        output.buffer(affine.dtype.size() * lanes)
-    });
+    let target = store.buffer(&input);
     let (count, dim) = units(x, vectors);
     // SAFETY: a locator gives only offsets of elements of `x`, or channels that have statistics. A
     // new output is padded to `vectors`, and in place each unit writes just what it read.
@@ -161,5 +154,5 @@ fn launch(job: &Job, shape: &Shape, in_place: bool) -> Option<CubeTensor> {
             [x.dtype, real, affine.dtype].map(element),
         );
     }
-    output.map(|output| output.tensor)
+    store.into_new_tensor()
 }

@@ -107,6 +107,34 @@ impl Output {
     }
 }
 
+/// Where an elementwise kernel stores: in a new tensor, or over its first input.
+pub(super) struct Store {
+    output: Option<Output>,
+    /// The elements in one store.
+    pub lanes: usize,
+}
+
+impl Store {
+    /// Into `output`, or without one over the elements of `x` that `from` reads.
+    pub fn new(output: Option<Output>, x: &CubeTensor, from: &Source, lanes: usize) -> Self {
+        // A store in place must be as wide as the load, and cannot spill into padding.
+        let wide = output.is_some() || (is_aligned(x) && from.grouped(lanes).is_some());
+        Self { output, lanes: if wide { lanes } else { 1 } }
+    }
+
+    /// The buffer to store to. `input` must be the kernel's first.
+    pub fn buffer(&self, input: &BufferArg) -> BufferArg {
+        match &self.output {
+            Some(output) => output.buffer(output.tensor.dtype.size() * self.lanes),
+            None => BufferArg::alias(0, input.len()),
+        }
+    }
+
+    pub fn into_new_tensor(self) -> Option<CubeTensor> {
+        self.output.map(|output| output.tensor)
+    }
+}
+
 /// The width of a launch's indices.
 #[derive(Clone, Copy)]
 pub(super) struct Indices(pub AddressType);
