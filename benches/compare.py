@@ -4,8 +4,10 @@ python benches/compare.py --device flex --chart docs/cpu.svg
 """
 
 import argparse
+import ctypes
 import json
 import os
+import platform
 import statistics
 import subprocess
 import tempfile
@@ -19,9 +21,11 @@ from peer import Json
 HERE = Path(__file__).resolve().parent
 SHORTEST_COPY_US = 10
 LARGE_BYTES = 16 << 20
-# glibc raises these limits as a process frees large blocks. This process lives through all the
-# workloads and gets there by itself. Ours starts anew for each, and would pay for fresh pages.
-SETTLED_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
+# glibc hands freed memory back whenever the top of its heap happens to be free, and the next pass
+# then pays for page faults. Both sides run with that off, so that neither wins by such luck.
+MMAP_FROM, TRIM_FROM = 32 << 20, 1 << 30
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+SETTLED_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(MMAP_FROM), "MALLOC_TRIM_THRESHOLD_": str(TRIM_FROM)}
 
 
 def build(device: str) -> str:
@@ -114,7 +118,9 @@ def main() -> None:
     binary = args.binary or build(args.device)
     device = args.torch_device or ("cuda" if args.device == "wgpu" else "cpu")
     torch.set_num_threads(args.threads)
-    torch.empty(31 << 20, dtype=torch.uint8)  # Settles malloc here from the start.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, MMAP_FROM)
+        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, TRIM_FROM)
     where = torch.cuda.get_device_name() if device == "cuda" else f"{args.threads} threads"
     print(f"{args.device} beside PyTorch {torch.__version__} on {where}\n")
     print("| Workload | Ours, µs | " + " | ".join(label for label, _, _ in RATIOS) + " |")
