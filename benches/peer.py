@@ -157,7 +157,7 @@ def best_us(workload: Json, backward: bool, device: str, queued: int) -> float |
         def job() -> Any:
             xs = next(inputs)
             y = form(*xs).contiguous()
-            return torch.autograd.grad(y, xs, torch.ones_like(y)) if backward else y
+            return (y, torch.autograd.grad(y, xs, torch.ones_like(y))) if backward else y
 
         return median_us(job, device, queued)
 

@@ -111,7 +111,10 @@ impl Workload {
                 false => x,
             };
             let y = around(form(around(inputs[0].clone()), inputs.get(1).cloned()));
-            if backward { y.gradients(None, inputs) } else { vec![y] }
+            let mut results = if backward { y.clone().gradients(None, inputs) } else { Vec::new() };
+            // Fusion would skip a forward pass whose result nothing holds.
+            results.push(y);
+            results
         };
 
         let ours: Form = Box::new(|x, other| op.apply(x, other));
