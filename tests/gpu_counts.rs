@@ -186,6 +186,14 @@ fn chains_launch_no_more_than_stock(gpu: &Gpu) {
     assert!(launches(&|x| x.normalize_channels([2.0; 3], 2.0)) <= stock);
     let stock = launches(&|x| x + wide.clone().narrow(0, 1, 3));
     assert!(launches(&|x| x.slice_sum(wide.clone(), 0, 1..4)) <= stock);
+    // Stock ops would take odd rows element by element.
+    let (odd, longer) = (tensor([3, 8, 7], 1.0), tensor([3, 8, 71], 1.0));
+    let cost = gpu.cost(|| odd.clone().slice_sum(longer.clone(), 2, 64..));
+    assert!(
+        matches!(cost.launches[..], [name] if name.contains("cube::add")),
+        "{:?}",
+        cost.launches
+    );
 }
 
 fn nothing_is_read_back(gpu: &Gpu) {

@@ -19,7 +19,7 @@ pub type Form<'a> = Box<dyn Fn(Any, Option<Any>) -> Any + 'a>;
 /// Index and statistics tensors are made here, outside the timing.
 pub fn forms<'a>(op: &'a Op, shape: &'a [usize], dtype: DType, device: &Device) -> Vec<Form<'a>> {
     let axis = |dim: isize| dim.rem_euclid(shape.len() as isize) as usize;
-    let forms = match op {
+    match op {
         Op::DepthToSpace(blocks) => vec![shuffle(blocks, shape, true)],
         Op::SpaceToDepth(blocks) => vec![shuffle(blocks, shape, false)],
         Op::Repeat { dim, counts } => repeat(dim.map(axis), counts, shape, device),
@@ -40,16 +40,16 @@ pub fn forms<'a>(op: &'a Op, shape: &'a [usize], dtype: DType, device: &Device) 
             }) as Form]
         }
         _ => Vec::new(),
-    };
-    // A strided view is not a result yet. Flattening copies it, and costs nothing otherwise.
-    let materialised = |form: Form<'a>| -> Form<'a> {
-        Box::new(move |x, other| {
-            let y = form(x, other);
-            let shape = y.shape();
-            y.reshape([shape.num_elements()]).reshape(shape)
-        })
-    };
-    forms.into_iter().map(materialised).collect()
+    }
+}
+
+/// A strided view is not a result yet. Flattening copies it, and costs nothing otherwise.
+pub fn materialised(form: Form) -> Form {
+    Box::new(move |x, other| {
+        let y = form(x, other);
+        let shape = y.shape();
+        y.reshape([shape.num_elements()]).reshape(shape)
+    })
 }
 
 fn unary<'a>(form: impl Fn(Any) -> Any + 'a) -> Form<'a> {

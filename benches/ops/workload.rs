@@ -126,6 +126,10 @@ impl Workload {
         } else {
             Vec::new()
         };
+        // In a chain the next op takes a view as it is, and a reshape would end its fusion.
+        if !self.chain {
+            forms = forms.into_iter().map(stock::materialised).collect();
+        }
         // A form that this backend cannot run is no candidate.
         forms.retain(|form| catch(|| run(form)[0].data()).is_ok());
         for form in &forms {

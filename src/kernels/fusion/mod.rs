@@ -35,14 +35,20 @@ impl<B: FusionBackend + Primitives> Primitives for Fusion<B> {
 
     fn launch_with(x: Operand<Self>, second: Operand<Self>, kernel: &Kernel) -> Operand<Self> {
         match &kernel.task {
-            Task::AddSlice(maps) if is_view(maps, x.dtype()) => stock::run(kernel, x, Some(second)),
+            Task::AddSlice(maps) if fuses_well(maps, x.dtype()) => {
+                stock::run(kernel, x, Some(second))
+            }
             _ => defer(kernel, x, Some(second)),
         }
     }
 }
 
-/// Whether Burn would take this slice of a contiguous tensor without copying it.
-fn is_view(maps: &[AxisMap], dtype: DType) -> bool {
+/// Whether Burn would take this slice of a contiguous tensor without copying it, and read it in
+/// vectors. Odd rows would make the whole fused block go element by element.
+fn fuses_well(maps: &[AxisMap], dtype: DType) -> bool {
+    if maps.last().is_some_and(|row| !row.output.is_multiple_of(2)) {
+        return false;
+    }
     let shape: Shape = maps.iter().map(|map| map.input).collect();
     let (mut skipped_before, mut skipped_after) = (0, 0);
     for (map, stride) in maps.iter().zip(strided::contiguous(&shape)) {

@@ -24,7 +24,11 @@ pub(crate) fn run<B: Backend>(
 
     let mut shape = vec![1; axes.len()];
     shape[affine.channel_axis(axes.len())] = affine.mean.len();
-    let [mean, std] = [&affine.mean, &affine.std].map(|values| upload(values.to_vec(), &shape, &x));
+    // A gradient's mean is the zero that changes nothing, not even another zero's sign.
+    let neutral: f64 = if affine.direction == Direction::Normalize { 0.0 } else { -0.0 };
+    let shifts = affine.mean.iter().any(|mean| mean.to_bits() != neutral.to_bits());
+    let mean = shifts.then(|| upload(affine.mean.to_vec(), &shape, &x));
+    let std = upload(affine.std.to_vec(), &shape, &x);
     if affine.scale != 1.0 {
         // Not `div_scalar`, which a backend may turn into a product.
         shape.fill(1);
@@ -32,8 +36,8 @@ pub(crate) fn run<B: Backend>(
         x = B::float_div(x, scale);
     }
     let x = match affine.direction {
-        Direction::Normalize => B::float_div(B::float_sub(x, mean), std),
-        Direction::Restore => B::float_add(B::float_mul(x, std), mean),
+        Direction::Normalize => B::float_div(mean.into_iter().fold(x, B::float_sub), std),
+        Direction::Restore => mean.into_iter().fold(B::float_mul(x, std), B::float_add),
     };
     cast::<B>(x, affine.dtype)
 }
