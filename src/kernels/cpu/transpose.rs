@@ -20,6 +20,8 @@ const FEW_LANES: usize = 64;
 const FEW_STREAMS: usize = 4;
 /// Input that is this many bytes ahead can be fetched without pushing out what is in use.
 const NEAR: isize = 32 << 10;
+/// In a row of up to this many bytes, getting to it takes as long as moving it.
+const SHORT_ROW: usize = 128;
 /// The most lanes that are collected from several axes, so that their table stays small.
 const MOST_LANES: usize = 1024;
 
@@ -100,6 +102,14 @@ impl Transpose {
             }
             Form::Split => soon(space.row().strides[0]).unwrap_or(AHEAD),
         };
+        // Rows step along the next axis faster than along the others, so that should be a long one.
+        if let [.., outer, inner] = &mut space.axes[..]
+            && row.len * width <= SHORT_ROW
+            && inner.len < outer.len
+            && outer.strides.iter().all(|stride| stride.abs() * outer.len as isize <= NEAR / 4)
+        {
+            std::mem::swap(outer, inner);
+        }
         space.axes.push(in_bytes(row));
         Some(Self { weave, space, reads })
     }
