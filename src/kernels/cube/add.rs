@@ -7,10 +7,10 @@ use cubecl::prelude::*;
 use super::{
     gather,
     launch::{
-        Indices, Output, Store, buffer, element, is_writable, lanes, real, strides, unsigned, whole,
+        Indices, Output, Store, buffer, element, is_writable, lanes, real, strides, units,
+        unsigned, whole,
     },
     locator::{Locator, LocatorBuilder, fetch},
-    turns::{Turns, grid, knob},
 };
 use crate::kernels::{AxisMap, source::Source};
 
@@ -24,25 +24,16 @@ fn add_kernel<E: Numeric, A: Numeric, L: Size, M: Size, N: Size>(
     vectors: usize,
     nothing: InputScalar,
     #[comptime] in_place: bool,
-    #[comptime] turns: usize,
     #[define(E, A)] _dtypes: [ElemType; 2],
 ) {
-    let (mine, nothing) = (Turns::new(vectors, turns), E::cast_from(nothing.get::<A>()));
-    let mut sums = Sequence::<Vector<A, N>>::new();
-    #[unroll]
-    for turn in 0..turns {
-        let a = Vector::<A, N>::cast_from(fetch::<E, L, N>(a, from_a, mine.item(turn), nothing));
-        let b = Vector::<A, N>::cast_from(fetch::<E, M, N>(b, from_b, mine.item(turn), nothing));
-        sums.push(a + b);
+    if ABSOLUTE_POS >= vectors {
+        terminate!();
     }
-    #[unroll]
-    for turn in 0..turns {
-        if mine.has(turn) {
-            let index = mine.item(turn);
-            let to = if in_place { from_a.spot(index).offset } else { index };
-            output[to] = Vector::cast_from(sums[turn]);
-        }
-    }
+    let nothing = E::cast_from(nothing.get::<A>());
+    let a = Vector::<A, N>::cast_from(fetch::<E, L, N>(a, from_a, ABSOLUTE_POS, nothing));
+    let b = Vector::<A, N>::cast_from(fetch::<E, M, N>(b, from_b, ABSOLUTE_POS, nothing));
+    let to = if in_place { from_a.spot(ABSOLUTE_POS).offset } else { ABSOLUTE_POS };
+    output[to] = Vector::cast_from(a + b);
 }
 
 /// `a + b[maps]`
@@ -90,7 +81,7 @@ fn launch(
     let vectors = from_a.len().div_ceil(lanes);
     let input = buffer(&a, size * loaded_a);
     let target = store.buffer(&input);
-    let (count, dim) = grid(&a, vectors, knob());
+    let (count, dim) = units(&a, vectors);
     // SAFETY: a locator gives only offsets of its tensor's elements. A new output is padded to
     // `vectors`, and in place each unit writes just what it read.
     unsafe {
@@ -110,7 +101,6 @@ fn launch(
             vectors,
             nothing,
             in_place,
-            knob(),
             dtypes.map(element),
         );
     }

@@ -6,10 +6,9 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
 use super::{
-    launch::{Indices, Output, VECTOR, buffer, is_writable, whole},
+    launch::{Indices, Output, VECTOR, buffer, is_writable, units, whole},
     locator::{Locator, LocatorBuilder, Spot},
     split, tile,
-    turns::{Turns, grid, knob},
 };
 use crate::kernels::source::Source;
 
@@ -23,30 +22,11 @@ fn gather_kernel<M: Size>(
     from: &Locator,
     vectors: usize,
     #[comptime] width: usize,
-    #[comptime] turns: usize,
 ) {
-    let mine = Turns::new(vectors, turns);
-    let mut results = Sequence::<Words>::new();
-    #[unroll]
-    for turn in 0..turns {
-        results.push(vector::<M>(input, from, mine.item(turn), width));
+    if ABSOLUTE_POS >= vectors {
+        terminate!();
     }
-    #[unroll]
-    for turn in 0..turns {
-        if mine.has(turn) {
-            output[mine.item(turn)] = results[turn];
-        }
-    }
-}
-
-#[cube]
-fn vector<M: Size>(
-    input: &[Vector<u32, M>],
-    from: &Locator,
-    index: usize,
-    #[comptime] width: usize,
-) -> Words {
-    let spots = from.spots(index, comptime![VECTOR / width]);
+    let spots = from.spots(ABSOLUTE_POS, comptime![VECTOR / width]);
     let mut words = Words::empty();
     if comptime![width >= 4] {
         let each = comptime![width / 4];
@@ -76,7 +56,7 @@ fn vector<M: Size>(
             words.insert(word, packed);
         }
     }
-    words
+    output[ABSOLUTE_POS] = words;
 }
 
 /// An element of one or two bytes, in the low bits.
@@ -108,7 +88,7 @@ pub(super) fn run(
     let builder = LocatorBuilder { indices, width: size, ends };
     let (from, loaded) = builder.widest(x, &source, VECTOR / size);
     let (width, vectors) = (size * loaded, (source.len() * size).div_ceil(VECTOR));
-    let (count, dim) = grid(x, vectors, knob());
+    let (count, dim) = units(x, vectors);
     // SAFETY: a locator gives only offsets of elements of `x`, and the output is padded to
     // `vectors`, which each unit checks its position against.
     unsafe {
@@ -123,7 +103,6 @@ pub(super) fn run(
             from,
             vectors,
             width,
-            knob(),
         );
     }
     output.tensor

@@ -7,10 +7,11 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
 use super::{
-    launch::{Indices, Output, UNITS, buffer, cubes, element, is_aligned, lanes, real, strides},
+    launch::{
+        Indices, Output, UNITS, buffer, cubes, element, is_aligned, lanes, real, strides, units,
+    },
     readers::{Axis, Readers, all_readers},
     team::{Combine, exchange, reduce, spill},
-    turns::{Turns, grid, knob},
 };
 use crate::kernels::{
     AxisMap, Rule,
@@ -32,43 +33,19 @@ fn short_sums_kernel<E: Float, A: Float, M: Size, N: Size>(
     last: &Axis,
     len: usize,
     #[comptime] together: usize,
-    #[comptime] turns: usize,
     #[define(E, A)] _dtypes: [ElemType; 2],
 ) {
     let loaded = M::value();
     let lanes = N::value();
-    let mine = Turns::new(len.div_ceil(comptime![lanes / loaded]), turns);
-    let mut results = Sequence::<Vector<E, N>>::new();
-    #[unroll]
-    for turn in 0..turns {
-        results.push(short_sums::<E, A, M, N>(grad, outer, last, mine.item(turn), len, together));
-    }
-    #[unroll]
-    for turn in 0..turns {
-        if mine.has(turn) {
-            output[mine.item(turn)] = results[turn];
-        }
-    }
-}
-
-#[cube]
-fn short_sums<E: Float, A: Float, M: Size, N: Size>(
-    grad: &[Vector<E, M>],
-    outer: &Sequence<Axis>,
-    last: &Axis,
-    index: usize,
-    len: usize,
-    #[comptime] together: usize,
-) -> Vector<E, N> {
-    let loaded = M::value();
-    let lanes = N::value();
     let items = comptime![lanes / loaded];
-
+    if ABSOLUTE_POS * items >= len {
+        terminate!();
+    }
     let mut vector = Vector::<E, N>::empty();
     #[unroll]
     for group in 0..comptime![items / together] {
         let first = comptime![group * together];
-        let (row, column) = last.len.div_mod(min(index * items + first, len - 1));
+        let (row, column) = last.len.div_mod(min(ABSOLUTE_POS * items + first, len - 1));
         let (offset, rows) = all_readers(outer, row);
         let mut columns = Sequence::new();
         let mut sums = Array::<Vector<A, M>>::new(together);
@@ -84,7 +61,7 @@ fn short_sums<E: Float, A: Float, M: Size, N: Size>(
             vector.insert(comptime![first * loaded + lane], E::cast_from(sum));
         }
     }
-    vector
+    output[ABSOLUTE_POS] = vector;
 }
 
 /// One nested loop for each of the first `depth` of `rows`, and inside them one for each column.
@@ -251,7 +228,7 @@ pub(super) fn run(
         let (last, outer) = axes.split_last().expect("there is always an axis");
         let items = lanes / loaded;
         let together = if last.map.input.is_multiple_of(items) { items } else { 1 };
-        let (count, dim) = grid(grad, len.div_ceil(items), knob());
+        let (count, dim) = units(grad, len.div_ceil(items));
         let last = last.launch_arg(indices, ends);
         // SAFETY: readers are outputs of the gather, so elements of `grad`. The output is padded
         // to a whole vector.
@@ -269,7 +246,6 @@ pub(super) fn run(
                 last,
                 len,
                 together,
-                knob(),
                 dtypes,
             );
         }

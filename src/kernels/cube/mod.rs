@@ -20,7 +20,6 @@ mod scan;
 mod split;
 mod team;
 mod tile;
-mod turns;
 mod walk;
 
 use burn_cubecl::{CubeBackend, CubeDevice, kernel::untile, tensor::CubeTensor};
