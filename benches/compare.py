@@ -25,7 +25,10 @@ LARGE_BYTES = 16 << 20
 # then pays for page faults. Both sides run with that off, so that neither wins by such luck.
 MMAP_FROM, TRIM_FROM = 32 << 20, 1 << 30
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
-SETTLED_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(MMAP_FROM), "MALLOC_TRIM_THRESHOLD_": str(TRIM_FROM)}
+SETTLED_MALLOC = {
+    "MALLOC_MMAP_THRESHOLD_": str(MMAP_FROM),
+    "MALLOC_TRIM_THRESHOLD_": str(TRIM_FROM),
+}
 
 
 def build(device: str) -> str:
