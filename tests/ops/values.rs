@@ -18,6 +18,7 @@ matrix!(
     integer_borders_do_not_overflow,
     integer_sums_wrap,
     nan_and_infinity_in_borders,
+    quotients_are_correctly_rounded,
     halves_are_summed_in_f32,
     counts_of_any_dtype,
     a_small_std_keeps_its_digits,
@@ -115,6 +116,29 @@ fn nan_and_infinity_in_borders(device: &Device) {
         f32::NEG_INFINITY
     );
     assert_eq!(padded(&[1.0, 2.0, f32::INFINITY], (1, 0), Border::ReflectOdd, device)[0], 0.0);
+}
+
+/// A GPU's own division is not.
+fn quotients_are_correctly_rounded(device: &Device) {
+    let bits = |values: Vec<f32>| values.into_iter().map(f32::to_bits).collect::<Vec<_>>();
+    let read = |x: Tensor<3>| bits(x.into_data().try_into_vec().unwrap());
+
+    let spread = (1e-20f32.to_bits()..f32::MAX.to_bits()).step_by(100_003).map(f32::from_bits);
+    let x: Vec<_> = spread.chain([0.0, 255.0, f32::INFINITY]).flat_map(|x| [x, -x]).collect();
+    let image = Tensor::<3>::from_data(TensorData::new(x.clone(), [1, x.len(), 1]), device);
+    assert!(read(image.image_to_tensor()) == bits(x.iter().map(|x| x / 255.0).collect()));
+
+    let samples: Vec<_> = (0..=u16::MAX).collect();
+    let image = image_from_bytes(&samples, [256, 256, 1], &ImageOptions::new(), device);
+    assert!(read(image) == bits(samples.iter().map(|&x| f32::from(x) / 65535.0).collect()));
+
+    for count in [3, 7, 41, 47, 1001] {
+        let mut x = vec![1f32; count];
+        assert_eq!(padded(&x, (1, 0), Border::Mean(None), device)[0], 1.0);
+        x[0] = 12.0;
+        let want = (count + 11) as f32 / count as f32;
+        assert_eq!(padded(&x, (1, 0), Border::Mean(None), device)[0], want);
+    }
 }
 
 /// In f16 itself, a sum of ones stalls at 2048 and 60,000 + 60,000 is infinite.

@@ -8,6 +8,7 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
 use super::{
+    divide::divide,
     launch::{Indices, buffer, cubes, element, real, unsigned},
     team::{Combine, Spill, combine, has_shared_memory, reduce, spill},
 };
@@ -121,7 +122,7 @@ fn mean<E: Numeric, A: Numeric>(
         let two = A::from_int(2);
         floor + A::cast_from(two * remainder::<A>(rest, count) + remainder::<A>(floor, two) > count)
     } else {
-        sum / count
+        divide::<A>(sum, count)
     }
 }
 
@@ -147,7 +148,7 @@ fn ramp<A: Numeric>(end: A, edge: A, step: usize, steps: usize, #[comptime] inte
             remainder::<A>(upper, width) * A::from_int(1024) + rest * A::cast_from(step % 1024);
         low + rise / width * A::cast_from(step) + upper / width * A::from_int(1024) + lower / width
     } else {
-        end + A::cast_from(step) * ((edge - end) / width)
+        end + A::cast_from(step) * divide::<A>(edge - end, width)
     }
 }
 

@@ -5,6 +5,7 @@ use cubecl::prelude::*;
 
 use super::{
     border::{Lines, Mode, TEAM, extreme, for_lines},
+    divide::divide,
     gather,
     launch::{Indices, buffer, cubes, element, real},
     team::{Combine, Spill, is_nan, reduce, spill},
@@ -49,7 +50,7 @@ fn share<E: Float, A: Float>(
             near += g * A::cast_from(turns + 2 - turns % 2);
             far -= select(turns > 0, g * A::cast_from(turns + turns % 2), A::from_int(0));
         } else if comptime![mode == Mode::Ramp] {
-            near += g * A::cast_from(width - 1 - distance) / A::cast_from(width);
+            near += divide::<A>(g * A::cast_from(width - 1 - distance), A::cast_from(width));
         } else {
             near += g;
         }
@@ -60,7 +61,7 @@ fn share<E: Float, A: Float>(
             far = reduce::<A>(far, spill, Combine::Sum, TEAM);
         }
         Mode::Mean => {
-            near /= A::cast_from(lines.windows[side]);
+            near = divide::<A>(near, A::cast_from(lines.windows[side]));
         }
         Mode::Extreme(how) => {
             let x = forward.index(0usize);
@@ -69,7 +70,7 @@ fn share<E: Float, A: Float>(
             for i in range_stepped(UNIT_POS as usize, lines.windows[side], TEAM) {
                 tied += A::cast_from(ties::<A>(A::cast_from(x[lines.inside(i, side)]), best));
             }
-            near /= reduce::<A>(tied, spill, Combine::Sum, TEAM);
+            near = divide::<A>(near, reduce::<A>(tied, spill, Combine::Sum, TEAM));
         }
         _ => {}
     }

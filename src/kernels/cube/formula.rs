@@ -4,7 +4,10 @@ use burn::tensor::{DType, TensorData};
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
-use super::launch::{bind, element};
+use super::{
+    divide::divide,
+    launch::{bind, element},
+};
 use crate::kernels::{Affine, Direction};
 
 /// Up to this many channels' statistics travel as scalars, which spares a launch its upload.
@@ -43,7 +46,9 @@ pub(super) fn apply<A: Float>(
     }
     let scale = if comptime![formula.scaled] { formula.scale.get::<A>() } else { A::from_int(1) };
     if comptime![formula.direction == Direction::Normalize] {
-        (x / scale - mean) / std
+        let scaled = if comptime![formula.scaled] { divide::<A>(x, scale) } else { x };
+        // Dividing by a plain 1 is exact anywhere, and other stds promise no last bit.
+        (scaled - mean) / std
     } else {
         (x * std + mean) * scale
     }

@@ -8,6 +8,7 @@ mod add;
 mod affine;
 mod border;
 mod border_adjoint;
+mod divide;
 mod formula;
 mod gather;
 mod gather_sum;
