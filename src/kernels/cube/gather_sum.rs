@@ -64,7 +64,8 @@ fn short_sums_kernel<E: Float, A: Float, M: Size, N: Size>(
     output[ABSOLUTE_POS] = vector;
 }
 
-/// One nested loop for each of the first `depth` of `rows`, and inside them one for each column.
+/// One nested loop for each of the first `depth` of `rows`. The columns share the innermost loop,
+/// which has no branch, so that their loads are in flight together.
 #[cube]
 fn accumulate<E: Float, A: Float, M: Size>(
     grad: &[Vector<E, M>],
@@ -75,11 +76,18 @@ fn accumulate<E: Float, A: Float, M: Size>(
     #[comptime] depth: usize,
 ) {
     if comptime![depth == 0] {
+        let mut most = 0usize;
         #[unroll]
         for item in 0..comptime![columns.len()] {
-            let readers = columns.index(item);
-            for i in 0..readers.len {
-                sums[item] += Vector::cast_from(grad[offset + readers.offset(i)]);
+            most = max(most, columns.index(item).len);
+        }
+        for i in 0..most {
+            #[unroll]
+            for item in 0..comptime![columns.len()] {
+                let readers = columns.index(item);
+                let read = i < readers.len;
+                let value = grad[select(read, offset + readers.offset(i), 0)];
+                sums[item] += select(read, Vector::cast_from(value), Vector::new(A::from_int(0)));
             }
         }
     } else {
@@ -230,8 +238,8 @@ pub(super) fn run(
         let together = if last.map.input.is_multiple_of(items) { items } else { 1 };
         let (count, dim) = units(grad, len.div_ceil(items));
         let last = last.launch_arg(indices, ends);
-        // SAFETY: readers are outputs of the gather, so elements of `grad`. The output is padded
-        // to a whole vector.
+        // SAFETY: readers are outputs of the gather, so elements of `grad`, whose first is read
+        // only beside one of them. The output is padded to a whole vector.
         unsafe {
             short_sums_kernel::launch_unchecked(
                 &grad.client,
