@@ -33,6 +33,10 @@ impl Order {
         sorted.sort_by_key(|&axis| Reverse(strides[axis].unsigned_abs()));
         let mut order = Self((0..strides.len()).collect());
         moving().zip(sorted).for_each(|(place, axis)| order.0[place] = axis);
+        // A result's axis of length 1 must not be the fastest. If Burn's fusion works in place on
+        // such a tensor, it miscomputes the block's other results.
+        let fastest = order.0.iter().rposition(|&axis| kernel.output[axis] > 1)?;
+        order.0[fastest..].rotate_left(1);
         let same_values = match &kernel.task {
             Task::Shuffle(_) | Task::AddSlice(_) | Task::AddInto(_) => true,
             // The order of the mapped axes decides a corner's constant, and how a sum rounds.
@@ -42,7 +46,7 @@ impl Order {
             }
             _ => false,
         };
-        same_values.then_some(order)
+        (same_values && !order.0.is_sorted()).then_some(order)
     }
 
     /// Has `launch` run the kernel on permuted operands, and permutes its result back.
