@@ -79,6 +79,7 @@ impl Kernel {
     /// Whether a GPU leaves this kernel to the host.
     pub(crate) fn runs_on_host(&self) -> bool {
         matches!(&self.task, Task::Border(border) | Task::BorderAdjoint(border) if border.needs_host())
+            && !self.is_all_zeros()
     }
 
     /// The result's dtype, given the first operand's.

@@ -63,12 +63,16 @@ pub trait Primitives: Backend<Device: Target> {
 macro_rules! impl_primitives {
     ($backend:ty, $launch:path, $order:path) => {
         const _: () = {
+            use burn::backend::TensorMetadata;
             use $crate::kernels::{Kernel, Operand, Primitives};
 
             type Any = Operand<$backend>;
 
             #[inline]
             fn in_memory_order(kernel: &Kernel, x: Any, second: Option<Any>) -> Any {
+                if kernel.is_all_zeros() {
+                    return Any::zeros(kernel.output.clone(), kernel.dtype(x.dtype()), &x.device());
+                }
                 let launch = |kernel: &Kernel, x: Any, second: Option<Any>| {
                     Any::from_any($launch(kernel, x.into_any(), second.map(Any::into_any)))
                 };

@@ -1,4 +1,4 @@
-//! The one door to the kernels: size limits, empty results, and native kernel or fallback.
+//! The one door to the kernels: size limits, identities, and native kernel or fallback.
 
 use std::sync::Once;
 
@@ -55,12 +55,9 @@ pub(crate) fn run<B: Primitives>(
         });
         return stock::run(kernel, x, second);
     }
-    // Autodiff records a float op and comes back here with its inner backend, so shortcuts wait.
+    // Autodiff records a float op and comes back here with its inner backend, so the host waits.
     let recorded = |x: &Operand<B>| matches!(x, Operand::Float(_)) && B::ad_enabled(&x.device());
     let innermost = || !recorded(&x) && !second.as_ref().is_some_and(recorded);
-    if kernel.is_all_zeros() && innermost() {
-        return Operand::zeros(kernel.output.clone(), dtype, &device);
-    }
     if site != Site::Cpu && kernel.runs_on_host() && innermost() {
         return host::run(kernel, x, second);
     }

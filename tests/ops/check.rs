@@ -126,7 +126,9 @@ impl Call {
         let got = match self.seed.is_multiple_of(3) && !wanted.is_empty() {
             true => {
                 let upstream = Layout::Permuted.build(&mut upstream, &want.shape, dtype, &device);
-                y.permute(&reversed).gradients(Some(upstream.permute(&reversed)), &leaves)
+                let [y, upstream] = [y, upstream].map(|x| x.permute(&reversed));
+                // Shared, since Burn's fusion goes wrong in place where a unit axis is the fastest.
+                y.clone().gradients(Some(upstream.clone()), &leaves)
             }
             false => y.gradients(Some(Any::new(&upstream, &want.shape, dtype, &device)), &leaves),
         };

@@ -21,6 +21,7 @@ macro_rules! matrix {
 mod api;
 mod check;
 mod errors;
+mod fusion;
 mod gradients;
 mod images;
 mod large;

@@ -4,14 +4,13 @@ use burn::tensor::{DType, Device, Slice};
 use burn_shapeops::Border;
 
 use crate::{
-    check::{Call, numbers},
-    layout::Layout,
+    check::numbers,
     reference::indices,
     support::{op::Op, tensor::Any},
     thresholds::{blocks, pad, repeat},
 };
 
-matrix!(every_order_gives_the_same_bits, results_with_unit_axes_fuse_correctly);
+matrix!(every_order_gives_the_same_bits);
 
 /// Values whose sums round, stored with the axes in `order`.
 fn tensor(shape: &[usize], order: &[usize], device: &Device) -> Any {
@@ -46,21 +45,6 @@ fn every_order_gives_the_same_bits(device: &Device) {
         let want = results(&[0, 1, 2]);
         for order in indices(&[3; 3]).filter(|order| (0..3).all(|axis| order.contains(&axis))) {
             assert_eq!(results(&order), want, "{op:?} in order {order:?}");
-        }
-    }
-}
-
-/// Burn's fusion gets a product's gradient wrong if a factor's fastest axis has length 1.
-fn results_with_unit_axes_fuse_correctly(device: &Device) {
-    let calls = [
-        Call::new(repeat(0, &[3]), &[&[4, 8, 1]], "f32"),
-        Call::new(pad(2, &[(-2, 0), (2, 2)], Border::Edge), &[&[3, 36]], "f32"),
-        Call::new(pad(3, &[(-1, 0), (0, 0), (2, 2)], Border::Wrap), &[&[2, 8, 12]], "f32"),
-    ];
-    for call in calls {
-        // These seeds give a contiguous and a permuted upstream gradient.
-        for seed in [1, 3] {
-            Call { seed, ..call.clone() }.with_layout(Layout::Permuted).check(device);
         }
     }
 }

@@ -22,10 +22,12 @@ use super::{AxisMap, Kernel, Layout, Operand, Primitives, Rule, Task, stock, str
 const VIEW_ALIGNMENT: usize = 256;
 
 // A custom op ends a fusion block. Where stock ops would join the block around them instead, they
-// save whole passes over memory, so those kernels are left to them.
+// save whole passes over memory, so those kernels are left to them. Never with an empty tensor:
+// Burn takes a length of 1 to broadcast to 0, and then leaves the block's other results unwritten.
 impl<B: FusionBackend + Primitives> Primitives for Fusion<B> {
     fn launch(x: Operand<Self>, kernel: &Kernel) -> Operand<Self> {
         match &kernel.task {
+            _ if kernel.is_all_zeros() => defer(kernel, x, None),
             Task::Affine(affine) if matches!(affine.layout, Layout::Same { .. }) => {
                 Operand::Float(stock::affine::run(x, affine, constants::floats::<Self>))
             }
@@ -35,6 +37,7 @@ impl<B: FusionBackend + Primitives> Primitives for Fusion<B> {
 
     fn launch_with(x: Operand<Self>, second: Operand<Self>, kernel: &Kernel) -> Operand<Self> {
         match &kernel.task {
+            _ if kernel.is_all_zeros() => defer(kernel, x, Some(second)),
             Task::AddSlice(maps) if fuses_well(maps, x.dtype()) => {
                 stock::run(kernel, x, Some(second))
             }
