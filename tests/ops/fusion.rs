@@ -1,4 +1,4 @@
-//! Results that must not lead Burn's fusion into one of its faults.
+//! Calls that must not lead Burn's fusion into one of its faults.
 
 use burn::tensor::{Device, Slice};
 use burn_shapeops::Border;
@@ -7,10 +7,10 @@ use crate::{
     check::Call,
     layout::Layout,
     support::op::Op,
-    thresholds::{pad, repeat},
+    thresholds::{pad, repeat, statistics},
 };
 
-matrix!(results_with_unit_axes, zeros_beside_empty_tensors);
+matrix!(results_with_unit_axes, inputs_with_unit_axes, zeros_beside_empty_tensors);
 
 /// Burn gets a product's gradient wrong if a factor's fastest axis has length 1.
 fn results_with_unit_axes(device: &Device) {
@@ -21,6 +21,22 @@ fn results_with_unit_axes(device: &Device) {
     ];
     for call in calls {
         call.with_layout(Layout::Permuted).check(device);
+    }
+}
+
+/// In place, Burn misreads an input whose axis of length 1 has an odd stride.
+fn inputs_with_unit_axes(device: &Device) {
+    for shape in [&[1, 8][..], &[8, 1], &[1, 4, 8], &[4, 1, 8], &[1, 3, 8], &[1, 4, 2, 8]] {
+        for layout in [Layout::Pitched, Layout::Permuted, Layout::ChannelsLast] {
+            for (dim, &channels) in (0..).zip(shape) {
+                for op in [Op::Normalize, Op::Denormalize] {
+                    let call = Call::new(op(dim, statistics(channels)), &[shape], "f32");
+                    call.with_layout(layout).check(device);
+                }
+            }
+            let sum = Op::SliceSum(0, Slice::full());
+            Call::new(sum, &[shape, shape], "f32").with_layout(layout).check(device);
+        }
     }
 }
 

@@ -16,7 +16,7 @@ use burn_fusion::{
     },
 };
 
-use super::{AxisMap, Kernel, Layout, Operand, Primitives, Rule, Task, stock, strided};
+use super::{Affine, AxisMap, Kernel, Layout, Operand, Primitives, Rule, Task, stock, strided};
 
 /// The largest alignment that a runtime asks of a view into a buffer.
 const VIEW_ALIGNMENT: usize = 256;
@@ -28,7 +28,7 @@ impl<B: FusionBackend + Primitives> Primitives for Fusion<B> {
     fn launch(x: Operand<Self>, kernel: &Kernel) -> Operand<Self> {
         match &kernel.task {
             _ if kernel.is_all_zeros() => defer(kernel, x, None),
-            Task::Affine(affine) if matches!(affine.layout, Layout::Same { .. }) => {
+            Task::Affine(affine) if fuses_safely(affine, &kernel.input) => {
                 Operand::Float(stock::affine::run(x, affine, constants::floats::<Self>))
             }
             _ => defer(kernel, x, None),
@@ -44,6 +44,14 @@ impl<B: FusionBackend + Primitives> Primitives for Fusion<B> {
             _ => defer(kernel, x, Some(second)),
         }
     }
+}
+
+/// Whether this is elementwise, and clear of a fault in Burn. An odd stride on an axis of length 1
+/// rules out vectors for that tensor. Working in place on it, Burn still indexes it by vectors if it
+/// can read the statistics so, which takes an even number of channels.
+fn fuses_safely(affine: &Affine, shape: &Shape) -> bool {
+    matches!(affine.layout, Layout::Same { .. })
+        && !(shape.contains(&1) && affine.std.len().is_multiple_of(2))
 }
 
 /// Whether Burn would take this slice of a contiguous tensor without copying it, and read it in
