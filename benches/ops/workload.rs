@@ -117,7 +117,12 @@ impl Workload {
             results
         };
 
-        let ours: Form = Box::new(|x, other| op.apply(x, other));
+        let elementwise = matches!(op, Op::Normalize(..) | Op::SliceSum(..));
+        let mut ours: Form = Box::new(|x, other| op.apply(x, other));
+        // Fusion would join queued calls of these into one kernel, which reads their input once.
+        if elementwise && copy::is_gpu(plain) && !self.chain {
+            ours = stock::materialised(ours);
+        }
         let y = ours(inputs[0][0].clone(), inputs[0].get(1).cloned());
         let (shape, result) = (y.shape(), y.dtype());
         drop(y);
@@ -168,7 +173,7 @@ impl Workload {
 
         if !backward && !copy::is_gpu(plain) {
             row.peak = Some(memory::peak(|| run(&ours)) as f64 / written as f64);
-            if matches!(op, Op::Normalize(..) | Op::SliceSum(..)) {
+            if elementwise {
                 let (x, other) = (self.inputs(dtype, plain).remove(0), inputs[0].get(1).cloned());
                 row.peak_in_place = Some(memory::peak(|| ours(x, other)) as f64 / written as f64);
             }
