@@ -9,7 +9,7 @@ use image::{
     ImageFormat, RgbImage,
     imageops::{self, FilterType},
 };
-use rand::{RngExt, SeedableRng, rngs::StdRng};
+use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 
 use crate::{model::SCALE, stock};
 
@@ -70,6 +70,7 @@ pub fn load(dir: Option<&Path>) -> Result<(Pair, Vec<Pair>)> {
 /// The bytes of a small patch and of the large one that it came from.
 pub type Patch = [Vec<u8>; 2];
 
+/// Random patches, turned, mirrored and recoloured, since a model soon learns a few photos by heart.
 pub fn patches(photos: &[Pair], count: usize, seed: u64) -> Vec<Patch> {
     let mut rng = StdRng::seed_from_u64(seed);
     let patch = |photo: &Pair| {
@@ -77,8 +78,14 @@ pub fn patches(photos: &[Pair], count: usize, seed: u64) -> Vec<Patch> {
             rng.random_range(0..=photo.low.width() - PATCH),
             rng.random_range(0..=photo.low.height() - PATCH),
         );
+        let (turns, mirrored, mut channels) = (rng.random_range(0..4), rng.random(), [0, 1, 2]);
+        channels.shuffle(&mut rng);
         let crop = |image: &RgbImage, by| {
-            imageops::crop_imm(image, x * by, y * by, PATCH * by, PATCH * by).to_image().into_raw()
+            let patch =
+                imageops::crop_imm(image, x * by, y * by, PATCH * by, PATCH * by).to_image();
+            let patch = (0..turns).fold(patch, |patch, _| imageops::rotate90(&patch));
+            let patch = if mirrored { imageops::flip_horizontal(&patch) } else { patch };
+            patch.pixels().flat_map(|pixel| channels.map(|channel| pixel[channel])).collect()
         };
         [crop(&photo.low, 1), crop(&photo.high, FACTOR)]
     };
