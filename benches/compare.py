@@ -31,6 +31,15 @@ SETTLED_MALLOC = {
 }
 
 
+def settle_malloc() -> None:
+    """Gives PyTorch the heap that our side has, which starts a new process for each workload."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_THRESHOLD, MMAP_FROM)
+        libc.mallopt(M_TRIM_THRESHOLD, TRIM_FROM)
+        libc.malloc_trim(0)
+
+
 def build(device: str) -> str:
     """Builds the Rust benchmark, and returns its path."""
     features = ["--features", "wgpu"] if device == "wgpu" else []
@@ -121,9 +130,6 @@ def main() -> None:
     binary = args.binary or build(args.device)
     device = args.torch_device or ("cuda" if args.device == "wgpu" else "cpu")
     torch.set_num_threads(args.threads)
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, MMAP_FROM)
-        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, TRIM_FROM)
     where = torch.cuda.get_device_name() if device == "cuda" else f"{args.threads} threads"
     print(f"{args.device} beside PyTorch {torch.__version__} on {where}\n")
     print("| Workload | Ours, µs | " + " | ".join(label for label, _, _ in RATIOS) + " |")
@@ -133,6 +139,7 @@ def main() -> None:
     options = ["--device", args.device, "--queued-mib", str(queued_mib)]
     rows = []
     for workload in json.loads(args.workloads.read_text()):
+        settle_malloc()
         for row in run_ours(binary, options, workload, args.threads):
             backward = row["pass"] != "forward"
             row["torch_us"] = row["ours_us"] and peer.best_us(
