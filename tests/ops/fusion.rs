@@ -16,6 +16,7 @@ matrix!(results_with_unit_axes, inputs_with_unit_axes, zeros_beside_empty_tensor
 fn results_with_unit_axes(device: &Device) {
     let calls = [
         Call::new(repeat(0, &[3]), &[&[4, 8, 1]], "f32"),
+        Call::new(pad(2, &[(-2, 0), (0, 0)], Border::Edge), &[&[3, 36]], "f32"),
         Call::new(pad(2, &[(-2, 0), (2, 2)], Border::Edge), &[&[3, 36]], "f32"),
         Call::new(pad(3, &[(-1, 0), (0, 0), (2, 2)], Border::Wrap), &[&[2, 8, 12]], "f32"),
     ];
