@@ -2,8 +2,12 @@
 //!
 //! `cargo bench --features wgpu --bench ops -- --device flex`; `docs/performance.md` has the method.
 
+#[path = "ops/check.rs"]
+mod check;
 #[path = "ops/copy.rs"]
 mod copy;
+#[path = "ops/draw.rs"]
+mod draw;
 #[path = "ops/memory.rs"]
 mod memory;
 #[path = "ops/report.rs"]
@@ -16,13 +20,19 @@ mod support;
 mod sweeps;
 #[path = "ops/timing.rs"]
 mod timing;
+#[path = "ops/views.rs"]
+mod views;
 #[path = "ops/workload.rs"]
 mod workload;
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, builder::PossibleValuesParser};
+use serde::Serialize;
 
 use workload::{Method, Workload};
 
@@ -36,6 +46,12 @@ struct Args {
     /// Run the sweeps over counts, blocks, row lengths, channels, widths and layouts instead.
     #[arg(long, conflicts_with = "workloads")]
     sweeps: bool,
+    /// Draw this many workloads at random instead.
+    #[arg(long, conflicts_with_all = ["workloads", "sweeps"], value_parser = clap::value_parser!(u16).range(1..))]
+    draw: Option<u16>,
+    /// The seed that they are drawn from.
+    #[arg(long, default_value_t = 0, requires = "draw")]
+    seed: u64,
     /// Run only the workloads whose id contains this.
     #[arg(long, default_value = "")]
     filter: String,
@@ -50,29 +66,51 @@ struct Args {
     /// Write the medians to this file.
     #[arg(long)]
     json: Option<PathBuf>,
+    /// Write the workloads to this file, and time nothing.
+    #[arg(long)]
+    write_workloads: Option<PathBuf>,
     /// `cargo bench` passes this.
     #[arg(long, hide = true)]
     bench: bool,
 }
 
+impl Args {
+    fn workloads(&self) -> Result<Vec<Workload>> {
+        let mut workloads: Vec<Workload> = match (&self.workloads, self.draw) {
+            (Some(path), _) => {
+                let name = || path.display().to_string();
+                serde_json::from_slice(&fs::read(path).with_context(name)?).with_context(name)?
+            }
+            (None, Some(count)) => draw::workloads(count.into(), self.seed),
+            (None, None) if self.sweeps => sweeps::all(),
+            (None, None) => serde_json::from_str(include_str!("workloads.json"))?,
+        };
+        workloads.retain(|workload| workload.id.contains(&self.filter));
+        ensure!(!workloads.is_empty(), "no workload has {:?} in its id", self.filter);
+        let adjusted = |workload: Workload| Workload {
+            chain: self.chain,
+            ..workload.scaled(self.scale.into())
+        };
+        Ok(workloads.into_iter().map(adjusted).collect())
+    }
+}
+
+fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    fs::write(path, serde_json::to_string_pretty(value)?)
+        .with_context(|| path.display().to_string())
+}
+
 fn main() -> Result<()> {
     let args = Args::parse();
-    let mut workloads: Vec<Workload> = match &args.workloads {
-        Some(path) => {
-            let name = || path.display().to_string();
-            serde_json::from_slice(&fs::read(path).with_context(name)?).with_context(name)?
-        }
-        None if args.sweeps => sweeps::all(),
-        None => serde_json::from_str(include_str!("workloads.json"))?,
-    };
-    workloads.retain(|workload| workload.id.contains(&args.filter));
-    ensure!(!workloads.is_empty(), "no workload has {:?} in its id", args.filter);
+    let workloads = args.workloads()?;
+    if let Some(path) = &args.write_workloads {
+        return write_json(path, &workloads);
+    }
 
     let device = support::device(&args.device);
     report::header(&device);
     let mut rows = Vec::new();
     for workload in workloads {
-        let workload = Workload { chain: args.chain, ..workload.scaled(args.scale.into()) };
         for backward in [false, true].into_iter().filter(|&backward| workload.backward || !backward)
         {
             let row = workload
@@ -83,9 +121,5 @@ fn main() -> Result<()> {
         }
     }
     report::summary(&rows, args.sweeps);
-    if let Some(path) = &args.json {
-        fs::write(path, serde_json::to_string_pretty(&rows)?)
-            .with_context(|| path.display().to_string())?;
-    }
-    Ok(())
+    args.json.map_or(Ok(()), |path| write_json(&path, &rows))
 }

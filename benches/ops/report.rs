@@ -81,7 +81,8 @@ impl Row {
     }
 }
 
-/// Prints the geometric mean and the worst case: of all rows, or of each family of ids.
+/// Prints the geometric mean, the tenth percentile and the worst case: of all rows, or of each
+/// family of ids.
 pub fn summary(rows: &[Row], by_family: bool) {
     let mut families = BTreeMap::<&str, Vec<&Row>>::new();
     for row in rows {
@@ -91,13 +92,17 @@ pub fn summary(rows: &[Row], by_family: bool) {
     println!();
     for (family, rows) in families {
         let describe = |what: &str, unit: &str, ratio: &dyn Fn(&Row) -> Option<f64>| {
-            let ratios: Vec<_> = rows.iter().filter_map(|row| Some((ratio(row)?, row))).collect();
+            let mut ratios: Vec<_> =
+                rows.iter().filter_map(|row| Some((ratio(row)?, row))).collect();
+            ratios.sort_by(|a, b| a.0.total_cmp(&b.0));
             let mean = (ratios.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>()
                 / ratios.len() as f64)
                 .exp();
-            if let Some((worst, row)) = ratios.iter().min_by(|a, b| a.0.total_cmp(&b.0)) {
+            if let Some((worst, row)) = ratios.first() {
+                let tenth = ratios[(ratios.len() - 1) / 10].0;
                 println!(
-                    "{family} {what}: mean {mean:.2}{unit}, worst {worst:.2}{unit} ({} {})",
+                    "{family} {what}: mean {mean:.2}{unit}, tenth percentile {tenth:.2}{unit}, \
+                     worst {worst:.2}{unit} ({} {})",
                     row.id, row.pass
                 );
             }

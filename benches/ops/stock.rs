@@ -9,9 +9,12 @@ use burn::{
 };
 use burn_shapeops::Border;
 
-use crate::support::{
-    op::{Blocks, Op, Statistics},
-    tensor::Any,
+use crate::{
+    support::{
+        op::{Blocks, Op, Statistics},
+        tensor::Any,
+    },
+    views::materialised,
 };
 
 pub type Form<'a> = Box<dyn Fn(Any, Option<Any>) -> Any + 'a>;
@@ -41,15 +44,6 @@ pub fn forms<'a>(op: &'a Op, shape: &'a [usize], dtype: DType, device: &Device) 
         }
         _ => Vec::new(),
     }
-}
-
-/// A strided view is not a result yet. Flattening copies it, and costs nothing otherwise.
-pub fn materialised(form: Form) -> Form {
-    Box::new(move |x, other| {
-        let y = form(x, other);
-        let shape = y.shape();
-        y.reshape([shape.num_elements()]).reshape(shape)
-    })
 }
 
 fn unary<'a>(form: impl Fn(Any) -> Any + 'a) -> Form<'a> {
@@ -266,12 +260,7 @@ fn to_tensor<'a>(statistics: Option<&Statistics>, rank: usize, device: &Device) 
         let mut axes: Vec<_> = (0..rank).collect();
         axes[rank - 3..].rotate_right(1);
         unary(move |x| {
-            let planes = |x: Any| {
-                let x = x.permute(&axes);
-                let shape = x.shape();
-                x.reshape([shape.num_elements()]).reshape(shape)
-            };
-            let x = if planes_first { planes(x) } else { x };
+            let x = if planes_first { materialised(x.permute(&axes)) } else { x };
             let x = if x.dtype().is_float() {
                 x.0
             } else {
