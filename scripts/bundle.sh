@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds target/bundle: the benchmark, the conformance runner and the PyTorch peer, for a GPU
+# Builds target/bundle: the benchmark, the conformance runner and the peers, for a GPU
 # machine that has no Rust. Copy the folder there and call its run.sh.
 #
 #   scripts/bundle.sh [FEATURE]    `vulkan` (SPIR-V, the default) or `wgpu` (WGSL, with fewer dtypes)
@@ -18,7 +18,7 @@ cargo build --release --locked --features "${1:-vulkan}" --bench ops --test conf
     done
 # Unpacked, the two would be over the limit.
 tar -C "$bundle" -c --remove-files ops conformance | gzip >"$bundle/binaries.tar.gz"
-cp -r benches/{compare.py,peer.py,workloads.json} tests/fixtures/cases "$bundle"
+cp -r benches/{compare.py,comparison} tests/fixtures/cases "$bundle"
 cp scripts/run_bundle.sh "$bundle/run.sh"
 
 size_mib=$(du -sm "$bundle" | cut -f1)
