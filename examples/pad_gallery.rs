@@ -2,6 +2,9 @@
 //!
 //! `cargo run --release --example pad_gallery -- [PHOTO]`
 
+#[path = "common/photo.rs"]
+mod photo;
+
 use std::{fs, path::PathBuf};
 
 use anyhow::{Context, Result};
@@ -24,7 +27,7 @@ struct Args {
 
 fn main() -> Result<()> {
     let Args { photo, output } = Args::parse();
-    let photo = image::open(&photo).with_context(|| format!("cannot read {}", photo.display()))?;
+    let photo = photo::open(&photo).with_context(|| format!("cannot read {}", photo.display()))?;
     let photo =
         photo.resize_to_fill(SIZE[1] as u32, SIZE[0] as u32, FilterType::CatmullRom).into_rgb8();
     let x =

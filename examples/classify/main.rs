@@ -2,6 +2,8 @@
 //!
 //! `cargo run --release --example classify -- [PHOTO]`
 
+#[path = "../common/photo.rs"]
+mod photo;
 mod resnet;
 
 use std::{
@@ -46,7 +48,7 @@ struct Labels {
 
 fn main() -> Result<()> {
     let args = Args::parse();
-    let photo = image::open(&args.photo)
+    let photo = photo::open(&args.photo)
         .with_context(|| format!("cannot read {}", args.photo.display()))?;
     let device = Device::default();
     let model = ResNet::load(&fetch(WEIGHTS, &args.cache)?, &device)?;

@@ -6,12 +6,12 @@ use anyhow::{Context, Result, ensure};
 use burn::{data::dataloader::batcher::Batcher, prelude::*};
 use burn_shapeops::prelude::*;
 use image::{
-    ImageFormat, RgbImage,
+    RgbImage,
     imageops::{self, FilterType},
 };
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 
-use crate::{model::SCALE, stock};
+use crate::{model::SCALE, photo, stock};
 
 const FACTOR: u32 = SCALE as u32;
 /// The side of a small patch.
@@ -33,14 +33,12 @@ pub struct Pair {
 
 impl Pair {
     fn open(path: &Path) -> Result<Self> {
-        let name = path.display().to_string();
-        let photo = image::open(path).with_context(|| format!("cannot read {name}"))?.into_rgb8();
+        // Opening a pipe would wait for its other end.
+        ensure!(path.is_file(), "not a file");
+        let photo = photo::open(path)?.into_rgb8();
         let (width, height) = (photo.width() / FACTOR, photo.height() / FACTOR);
-        ensure!(
-            width.min(height) >= PATCH,
-            "{name} must be at least {} pixels each way",
-            PATCH * FACTOR
-        );
+        ensure!(width.min(height) >= PATCH, "under {} pixels on a side", PATCH * FACTOR);
+        let name = path.display().to_string();
         let high = imageops::crop_imm(&photo, 0, 0, width * FACTOR, height * FACTOR).to_image();
         Ok(Self { name, low: imageops::resize(&high, width, height, FilterType::CatmullRom), high })
     }
@@ -50,14 +48,24 @@ impl Pair {
     }
 }
 
-/// The photo to hold out, and those to train on.
-pub fn load(dir: Option<&Path>) -> Result<(Pair, Vec<Pair>)> {
+/// The photo to hold out, and those to train on. `report` gets a line for anything else in `dir`.
+pub fn load(dir: Option<&Path>, mut report: impl FnMut(String)) -> Result<(Pair, Vec<Pair>)> {
+    let bundled = dir.is_none();
     let dir = dir.unwrap_or(Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/photos")));
     let entries = fs::read_dir(dir).with_context(|| format!("cannot read {}", dir.display()))?;
     let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    paths.retain(|path| ImageFormat::from_path(path).is_ok());
+    paths.retain(|path| !(bundled && path.ends_with("CREDITS.md")));
     paths.sort();
-    let mut photos = paths.iter().map(|path| Pair::open(path)).collect::<Result<Vec<_>>>()?;
+    let mut photos = Vec::new();
+    for path in paths {
+        match Pair::open(&path) {
+            Ok(pair) => photos.push(pair),
+            Err(error) => {
+                // Some decoders end their messages with a newline.
+                report(format!("skipping {}: {}", path.display(), error.to_string().trim_end()));
+            }
+        }
+    }
     ensure!(
         photos.len() >= 2,
         "{} has {} photos; one is held out, so it needs two",

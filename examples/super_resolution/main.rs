@@ -4,6 +4,8 @@
 
 mod data;
 mod model;
+#[path = "../common/photo.rs"]
+mod photo;
 mod progress;
 mod stock;
 #[cfg(test)]
@@ -24,7 +26,8 @@ use train::Schedule;
 
 #[derive(Parser)]
 struct Args {
-    /// A folder of PNG or JPEG photos. The first by name is held out. [default: three bundled ones]
+    /// A folder of PNG or JPEG photos. The first by name is held out, and other files are skipped.
+    /// [default: three bundled ones]
     #[arg(long)]
     images: Option<PathBuf>,
     /// One device, or several to share each step, as in `flex,flex`.
@@ -66,7 +69,7 @@ const OUTPUT: &str = "target/super_resolution";
 
 fn main() -> Result<()> {
     let args = Args::parse();
-    let (held_out, photos) = data::load(args.images.as_deref())?;
+    let (held_out, photos) = data::load(args.images.as_deref(), |line| eprintln!("{line}"))?;
     fs::create_dir_all(OUTPUT).context(OUTPUT)?;
     let devices: Vec<_> = args.device.iter().map(|backend| backend.device()).collect();
     let schedule = Schedule {

@@ -5,8 +5,9 @@ use burn::{
     prelude::*,
 };
 use clap::ValueEnum;
+use image::{ImageEncoder, ImageFormat, RgbImage, codecs::jpeg::JpegEncoder};
 
-use crate::{Backend, data, model::Espcn, train, train::Schedule};
+use crate::{Backend, data, model::Espcn, photo, train, train::Schedule};
 
 const SHORT: Schedule = Schedule { epochs: 2, steps: 2, batch: 1, rate: 2e-3, stock: false };
 
@@ -29,7 +30,7 @@ impl Drop for Scratch {
 
 #[test]
 fn every_device_and_stock_ops_follow_one_loss_curve() {
-    let ((_, photos), dir) = (data::load(None).unwrap(), Scratch::new("curves"));
+    let ((_, photos), dir) = (data::load(None, drop).unwrap(), Scratch::new("curves"));
     let curve = |backend: Backend, stock| {
         let schedule = Schedule { stock, ..SHORT };
         train::run(&photos, &[backend.device()], &schedule, AdamConfig::new().init(), &dir.0)
@@ -49,7 +50,7 @@ fn every_device_and_stock_ops_follow_one_loss_curve() {
 /// After one step of plain gradient descent, each weight has moved by the rate times its gradient.
 #[test]
 fn two_devices_give_the_gradients_of_one() {
-    let ((_, photos), dir) = (data::load(None).unwrap(), Scratch::new("devices"));
+    let ((_, photos), dir) = (data::load(None, drop).unwrap(), Scratch::new("devices"));
     let weights = |model: Espcn| {
         let convs = [model.features, model.mapping, model.subpixels];
         convs
@@ -80,12 +81,40 @@ fn two_devices_give_the_gradients_of_one() {
 }
 
 #[test]
-fn a_bad_folder_or_file_is_named() {
+fn what_is_no_usable_photo_is_skipped_with_a_line() {
     let dir = Scratch::new("photos");
-    let error = || data::load(Some(&dir.0)).unwrap_err().to_string();
-    assert!(error().contains(&format!("{} has 0 photos", dir.0.display())));
-    image::RgbImage::new(8, 8).save(dir.0.join("tiny.png")).unwrap();
-    assert!(error().contains("tiny.png must be at least 32 pixels"));
-    fs::write(dir.0.join("broken.jpg"), "not a photo").unwrap();
-    assert!(error().contains("broken.jpg"));
+    let path = |name| dir.0.join(name);
+    fs::write(path("._IMG.JPG"), b"\0\x05\x16\x07Mac OS X").unwrap();
+    fs::create_dir(path("album.png")).unwrap();
+    fs::write(path("clip.gif"), "GIF89a").unwrap();
+    RgbImage::new(8, 64).save(path("icon.png")).unwrap();
+    RgbImage::new(32, 32).save_with_format(path("misnamed.jpg"), ImageFormat::Png).unwrap();
+    let error = data::load(Some(&dir.0), drop).unwrap_err().to_string();
+    assert!(error.contains(&format!("{} has 1 photos", dir.0.display())), "{error}");
+
+    RgbImage::new(32, 32).save_with_format(path("unnamed"), ImageFormat::Jpeg).unwrap();
+    let mut lines = Vec::new();
+    let (held_out, photos) = data::load(Some(&dir.0), |line| lines.push(line)).unwrap();
+    assert!(held_out.name.ends_with("misnamed.jpg") && photos[0].name.ends_with("unnamed"));
+    assert_eq!(lines.len(), 4, "{lines:?}");
+    for (line, name) in lines.iter().zip(["._IMG.JPG", "album.png", "clip.gif", "icon.png"]) {
+        assert!(line.contains(name) && !line.contains('\n'), "{line:?}");
+    }
+}
+
+#[test]
+fn a_photo_is_turned_as_its_exif_says() {
+    // A TIFF header and one entry: orientation 6, a quarter turn clockwise.
+    const EXIF: &[u8] = b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0\0";
+    let dir = Scratch::new("exif");
+    let white_on_the_left =
+        RgbImage::from_fn(48, 32, |x, _| [if x < 24 { 255 } else { 0 }; 3].into());
+    let path = dir.0.join("turned.jpg");
+    let mut encoder = JpegEncoder::new(fs::File::create(&path).unwrap());
+    encoder.set_exif_metadata(EXIF.into()).unwrap();
+    white_on_the_left.write_with_encoder(encoder).unwrap();
+
+    let photo = photo::open(&path).unwrap().into_luma8();
+    assert_eq!(photo.dimensions(), (32, 48));
+    assert!(photo[(16, 4)][0] > 250 && photo[(16, 44)][0] < 5);
 }
