@@ -82,6 +82,7 @@ struct Draw(StdRng);
 
 impl Draw {
     fn workload(&mut self, op: &str, index: usize) -> Workload {
+        let bytes = self.log_uniform(OUTPUT_BYTES);
         let (item, batch) = loop {
             let item = match op {
                 "depth_to_space" => self.shuffle(true),
@@ -92,8 +93,8 @@ impl Draw {
                 "normalize" => self.image(false),
                 _ => self.slice_sum(),
             };
-            let batch = (self.log_uniform(OUTPUT_BYTES) / item.output_bytes.max(1)).max(1);
-            if OUTPUT_BYTES.contains(&(batch * item.output_bytes)) {
+            let batch = bytes.div_ceil(item.output_bytes.max(1));
+            if item.output_bytes <= bytes && OUTPUT_BYTES.contains(&(batch * item.output_bytes)) {
                 break (item, batch);
             }
         };
