@@ -88,6 +88,24 @@ impl<'a> Call<'a> {
         self.error(ErrorKind::TooLarge, &reason)
     }
 
+    /// The error for a result of this shape that the host's allocator refuses.
+    pub fn no_memory(self, output: &[usize], bytes: u128) -> Error {
+        self.too_large(format_args!(
+            "the result {output:?} needs {bytes} bytes, which cannot be allocated"
+        ))
+    }
+
+    /// An empty vector with room for `len` items. Whatever grows with the input is allocated so,
+    /// since a plain `Vec` aborts where memory is refused.
+    pub fn reserve<T>(self, len: usize) -> Result<Vec<T>, Error> {
+        let mut items = Vec::new();
+        items.try_reserve_exact(len).map_err(|_| {
+            let bytes = len as u128 * size_of::<T>() as u128;
+            self.too_large(format_args!("{bytes} bytes of working memory cannot be allocated"))
+        })?;
+        Ok(items)
+    }
+
     #[cold]
     fn error(self, kind: ErrorKind, reason: &dyn fmt::Display) -> Error {
         let message = match self.shape {

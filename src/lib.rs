@@ -1,14 +1,19 @@
 #![doc = include_str!("../README.md")]
 #![deny(missing_docs)]
 
+mod dispatch;
 mod error;
 mod kernels;
+mod layout;
 pub mod nn;
 mod ops;
+mod task;
 
+pub use dispatch::is_accelerated;
 pub use error::{Error, ErrorKind};
 pub use ops::{
     args::Integer,
+    cyclic_shift::CyclicShiftExt,
     depth_space::{
         Block, BlockOrder, DepthSpaceExt, depth_to_space_output_shape, space_to_depth_output_shape,
     },
@@ -19,7 +24,6 @@ pub use ops::{
     },
     pad::{Border, Borders, Fill, PadExt, Pads, Widths, pad_output_shape},
     repeat::{Counts, RepeatExt, repeat_output_shape},
-    route::is_accelerated,
     slice_sum::{SliceSumExt, Slices, slice_sum_output_shape},
 };
 
@@ -42,8 +46,8 @@ pub mod backend {
 /// The tensor methods and their arguments. Import it beside `burn::prelude::*`.
 pub mod prelude {
     pub use crate::{
-        BlockOrder, Border, DepthSpaceExt, ImageExt, ImageOptions, NormalizeExt, PadExt, Pads,
-        RepeatExt, SliceSumExt, image_from_bytes, image_into_bytes,
+        BlockOrder, Border, CyclicShiftExt, DepthSpaceExt, ImageExt, ImageOptions, NormalizeExt,
+        PadExt, Pads, RepeatExt, SliceSumExt, image_from_bytes, image_into_bytes,
     };
 }
 

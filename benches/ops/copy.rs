@@ -1,19 +1,20 @@
 //! The plain copy that the ops are measured against.
 
 #[allow(dead_code, reason = "the copy needs a part of it")]
-#[path = "../../src/kernels/cpu/buffer.rs"]
+#[path = "../../src/kernels/cpu/memory/buffer.rs"]
 mod buffer;
 #[cfg(feature = "wgpu")]
 #[path = "gpu_copy.rs"]
 mod gpu;
 #[allow(dead_code, reason = "the copy needs a part of it")]
-#[path = "../../src/kernels/cpu/threads.rs"]
+#[path = "../../src/kernels/cpu/memory/threads.rs"]
 mod threads;
 
-use std::{any::Any, mem::MaybeUninit, rc::Rc};
+use std::{any::Any, rc::Rc};
 
 use burn::tensor::Device;
-use rayon::prelude::*;
+
+use self::buffer::{Writer, Written};
 
 /// Copies the buffer with this index to a fresh one.
 pub type Way = Box<dyn Fn(usize) -> Box<dyn Any>>;
@@ -33,28 +34,23 @@ pub fn ways(device: &Device, sizes: &[usize], sets: usize) -> Vec<Way> {
     if let burn::backend::DispatchDevice::Cube(device) = device.as_dispatch() {
         return vec![gpu::way(device.client(), sizes, sets)];
     }
-    type Copy = fn(&[u8], &mut [MaybeUninit<u8>]);
-    let alone: Copy = |from, to| {
-        to.write_copy_of_slice(from);
+    type Copy = for<'a> fn(&[u8], Writer<'a>) -> Written<'a>;
+    let alone: Copy = |from, mut to| {
+        to.copy(from);
+        to.finish()
     };
-    let like_our_kernels: Copy = |from, to| {
-        threads::for_each_chunk(to, 64, |start, to| {
-            to.write_copy_of_slice(&from[start..][..to.len()]);
-        });
-    };
+    let like_our_kernels: Copy =
+        |from, to| to.in_parts(64, from.len(), |part, to| to.copy(&from[part]));
     let one_part_each: Copy = |from, to| {
         let part = from.len().div_ceil(rayon::current_num_threads()).max(1);
-        to.par_chunks_mut(part).zip(from.par_chunks(part)).for_each(|(to, from)| {
-            to.write_copy_of_slice(from);
-        });
+        to.in_parts(part, usize::MAX, |part, to| to.copy(&from[part]))
     };
     let sources: Rc<Vec<_>> = Rc::new(sizes.iter().map(|&size| vec![1u8; size]).collect());
     let way = |copy: Copy| -> Way {
         let sources = sources.clone();
         Box::new(move |index| {
             let from: &[u8] = &sources[index];
-            // SAFETY: each way copies all of `from`, which is as long as the buffer.
-            Box::new(unsafe { buffer::filled::<u8>(from.len(), |to| copy(from, to)) })
+            Box::new(buffer::filled::<u8>(from.len(), &mut |to| copy(from, to)))
         })
     };
     [alone, like_our_kernels, one_part_each].map(way).into()

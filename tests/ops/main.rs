@@ -25,12 +25,16 @@ mod fusion;
 mod gradients;
 mod images;
 mod large;
+mod layers;
 mod layout;
+mod memory;
 mod modules;
 mod orders;
+mod paths;
 mod properties;
 mod reference;
 #[path = "../support/mod.rs"]
 mod support;
+mod threads;
 mod thresholds;
 mod values;

@@ -1,175 +1,189 @@
 //! The kernels over slices and strides, for every backend whose tensors are in host memory.
+//!
+//! They are safe code. Each is given a `Writer` for its output, and must hand back a `Written`.
 
-mod add;
+mod adapters;
+#[forbid(unsafe_code)]
 mod affine;
+#[forbid(unsafe_code)]
 mod border;
-mod buffer;
-mod exact;
-#[cfg(feature = "flex")]
-mod flex;
-mod fold;
-mod formula;
+#[forbid(unsafe_code)]
 mod gather;
-mod gather_sum;
-#[cfg(feature = "ndarray")]
-mod ndarray;
-mod numbers;
-mod pattern;
-mod prefetch;
-mod readers;
-mod rows;
-mod scan;
-mod threads;
-mod transpose;
-mod view;
-mod weave;
+#[forbid(unsafe_code)]
+mod items;
+mod memory;
+#[forbid(unsafe_code)]
+mod output;
+#[forbid(unsafe_code)]
+mod shuffle;
+#[forbid(unsafe_code)]
+mod sum;
 
-use std::mem::MaybeUninit;
+use burn::tensor::{Shape, TensorData};
 
-use burn::tensor::{Bytes, DType, TensorData};
+pub(crate) use self::memory::{buffer::can_allocate, view::HostTensor};
+use self::memory::{
+    buffer::{Writer, Written},
+    view::View,
+};
+use crate::{
+    error::{Call, Error},
+    kernels::trace,
+    layout::Source,
+    task::{Affine, AxisMap, Extra, Kernel, Rule, Stack, Task, Windows},
+};
 
-pub(crate) use buffer::can_allocate;
-
-use self::view::{HostTensor, Sink, View};
-use super::{Affine, Kernel, Layout, Task, source::Source, strided};
-use crate::error::{Call, OrPanic};
-
-pub(crate) fn launch<T: HostTensor>(kernel: &Kernel, mut x: T, second: Option<T>) -> T {
-    let second = second.as_ref().map(HostTensor::view);
-    if is_elementwise(kernel, x.view().dtype)
-        && let Some(sink) = x.sink()
-    {
-        update(kernel, sink, second.as_ref());
-        return x;
-    }
-    let x = x.view();
-    assert_eq!(x.shape, kernel.input.as_slice(), "{}: planned for another shape", kernel.op);
-    let write = |out: &mut [MaybeUninit<u8>]| write(kernel, &x, second.as_ref(), out);
-    // SAFETY: every kernel writes all of its output.
-    T::from_data(unsafe { output(kernel, kernel.dtype(x.dtype), write) })
-}
-
+/// The order to run the kernel's axes in, if not their own.
+///
 /// Convolutions on the CPU want contiguous tensors. A shuffle transposes anyway, and gives one. A
 /// gather's adjoint sums the last axis in its own way, so another order would round differently.
 #[cfg(any(feature = "flex", feature = "ndarray"))]
-fn order(kernel: &Kernel, x: &impl HostTensor) -> Option<super::order::Order> {
-    match kernel.task {
-        Task::Gather(_) | Task::AddSlice(_) | Task::AddInto(_) => {
-            super::order::Order::new(kernel, &x.view().strides)
+#[inline]
+pub(crate) fn order(kernel: &Kernel, x: &impl HostTensor) -> Option<crate::layout::Order> {
+    let transposes = matches!(kernel.task, Task::Shuffle(_) | Task::GatherSum(_));
+    (!transposes).then(|| crate::layout::Order::new(kernel, &x.view().strides))?
+}
+
+/// [`try_run`], or a panic that can be caught.
+#[cfg(any(feature = "flex", feature = "ndarray"))]
+#[inline]
+pub(crate) fn run<T: HostTensor>(kernel: &Kernel, x: T, extra: Extra<T>) -> T {
+    crate::error::OrPanic::or_panic(try_run(kernel, x, extra))
+}
+
+/// Runs the kernel. It fails only if memory is refused.
+pub(crate) fn try_run<T: HostTensor>(
+    kernel: &Kernel,
+    mut x: T,
+    extra: Extra<T>,
+) -> Result<T, Error> {
+    let (call, extra) = (Call::new(kernel.op, &kernel.input), extra.as_ref().map(T::view));
+    let view = x.view();
+    let (input, dtype) = (view.dtype, kernel.dtype(view.dtype));
+    assert_eq!(view.shape, call.shape, "{}: planned for another shape", call.op);
+    if kernel.is_all_zeros() {
+        return output::new(call, &kernel.output, dtype, &mut |out| output::repeat(0, out))
+            .map(T::from_data);
+    }
+    let strides =
+        moved_whole(&kernel.task, &view).and_then(|source| source.as_view(&kernel.output));
+    if strides.is_none() && !kernel.works_in_place(input) {
+        return fresh(kernel, &view, &extra).map(T::from_data);
+    }
+    drop(view);
+    if let Some(strides) = strides {
+        x = match x.with_strides(&kernel.output, &strides) {
+            Ok(view) => {
+                trace("view");
+                return Ok(view);
+            }
+            Err(x) => x,
+        };
+    } else if let Some(bytes) = x.bytes_mut() {
+        trace("in place");
+        match &kernel.task {
+            Task::Affine(affine) => affine::in_place(affine, &kernel.input, bytes),
+            Task::AddSlice(maps) => sum::add::in_place(bytes, &extra.addend(), maps),
+            Task::AddInto(maps) => sum::add::into_slice(bytes, &extra.addend(), maps),
+            task => unreachable!("{task:?} does not work in place"),
         }
+        return Ok(x);
+    }
+    fresh(kernel, &x.view(), &extra).map(T::from_data)
+}
+
+/// What a reshape or a shuffle reads. Only these may give a view.
+#[inline]
+fn moved_whole(task: &Task, x: &View) -> Option<Source> {
+    match task {
+        Task::Reshape => Some(x.whole()),
+        Task::Shuffle(sub_axes) => Some(Source::shuffle(x.offset, &x.strides, sub_axes)),
         _ => None,
     }
 }
 
-/// Runs an image kernel straight from the caller's buffers, which split the batch evenly.
-pub(crate) fn convert_images(
-    kernel: &Kernel,
-    affine: &Affine,
-    buffers: &[&[u8]],
-    sample: DType,
-) -> TensorData {
-    let write = |out: &mut [MaybeUninit<u8>]| {
-        if out.is_empty() {
-            return;
-        }
-        let skipped = if buffers.len() > 1 { kernel.input.len() - 3 } else { 0 };
-        let (pixels, planes) = (&kernel.input[skipped..], &kernel.output[skipped..]);
-        let each = out.len() / buffers.len();
-        threads::for_each_chunk(out, each, |start, out| {
-            for (out, buffer) in out.chunks_mut(each).zip(&buffers[start / each..]) {
-                let x = View::contiguous(buffer, sample, pixels);
-                affine::run(affine, Some(&x), Sink::fresh(out, affine.dtype, planes));
-            }
-        });
+/// Runs the kernel into new memory.
+fn fresh(kernel: &Kernel, x: &View, extra: &Extra<View>) -> Result<TensorData, Error> {
+    let (call, shape) = (Call::new(kernel.op, &kernel.input), &kernel.output);
+    let (width, dtype) = (x.dtype.size(), kernel.dtype(x.dtype));
+    let ends = match (&kernel.run_ends, extra.as_ref().run_ends()) {
+        (Some(ends), _) => &ends[..],
+        (None, table) => table.map_or(&[][..], View::table),
     };
-    // SAFETY: the buffers' images make up the output, and the kernel writes all of each.
-    unsafe { output(kernel, affine.dtype, write) }
-}
-
-/// Whether the kernel can write its result over its first operand.
-fn is_elementwise(kernel: &Kernel, dtype: DType) -> bool {
+    let new = |write: &mut dyn for<'a> FnMut(Writer<'a>) -> Written<'a>| {
+        output::new(call, shape, dtype, write)
+    };
     match &kernel.task {
-        Task::Affine(affine) => {
-            matches!(affine.layout, Layout::Same { .. }) && affine.dtype == dtype
+        Task::Reshape | Task::Shuffle(_) => {
+            let mut source = moved_whole(&kernel.task, x).expect("it is a shuffle");
+            new(&mut |out| shuffle::run(x.bytes, width, &mut source, &[], out))
         }
-        Task::AddSlice(_) | Task::AddInto(_) | Task::Border(_) | Task::BorderAdjoint(_) => true,
-        _ => false,
+        Task::Reduce(reducer, sub_axes) => {
+            new(&mut |out| sum::reduce::run(x, *reducer, sub_axes, out))
+        }
+        Task::ReduceAdjoint(reducer, sub_axes) => {
+            sum::reduce_adjoint::run(call, x, extra.as_ref().saved(), *reducer, sub_axes, shape)
+        }
+        Task::Gather(maps) if is_per_item(maps) => new(&mut |out| {
+            let item = |index: usize| {
+                let offset = x.offset + index as isize * x.strides[0];
+                let ends =
+                    &ends[index * (ends.len() / maps[0].input)..][..ends.len() / maps[0].input];
+                (x.bytes, Source::gather(offset, &x.strides[1..], &maps[1..]), ends)
+            };
+            gather::each(maps[0].input, width, item, out)
+        }),
+        Task::Gather(maps) => new(&mut |out| {
+            shuffle::run(x.bytes, width, &mut Source::gather(x.offset, &x.strides, maps), ends, out)
+        }),
+        Task::GatherSum(maps) if is_per_item(maps) => {
+            new(&mut |out| sum::gather_sum::per_item(x, maps, ends, out))
+        }
+        Task::GatherSum(maps) => new(&mut |out| sum::gather_sum::run(x, maps, ends, dtype, out)),
+        Task::Scan { limit, .. } => {
+            new(&mut |out| gather::scan::run(x, shape[shape.len() - 1], *limit, out))
+        }
+        Task::Affine(affine) => new(&mut |out| affine::run(affine, x, shape, out)),
+        Task::AddSlice(maps) => {
+            new(&mut |out| sum::add::run(x, extra.as_ref().addend(), maps, out))
+        }
+        Task::AddInto(maps) => new(&mut |out| {
+            let mut copy = shuffle::run(x.bytes, width, &mut x.whole(), &[], out);
+            sum::add::into_slice(&mut copy, extra.as_ref().addend(), maps);
+            copy
+        }),
+        Task::Pad(pad) => border::run(call, x, pad, shape),
+        Task::PadAdjoint(pad) => border::adjoint(call, x, extra.as_ref().saved(), pad, shape),
     }
 }
 
-/// Runs an elementwise kernel in place.
-fn update(kernel: &Kernel, x: Sink, second: Option<&View>) {
-    assert_eq!(x.shape, kernel.input, "{}: planned for another shape", kernel.op);
-    match (&kernel.task, second) {
-        (Task::Affine(affine), None) => affine::run(affine, None, x),
-        (Task::AddSlice(maps), Some(b)) => add::run(None, &b.sliced(maps), x),
-        (Task::AddInto(maps), Some(b)) => add::run(None, b, x.sliced(maps)),
-        (Task::Border(fill), None) => border::fill(fill, x),
-        (Task::BorderAdjoint(fill), forward) => border::adjoint(fill, forward, x),
-        (task, _) => unreachable!("{task:?} does not run in place"),
-    }
+fn is_per_item(maps: &[AxisMap]) -> bool {
+    maps.iter().any(|map| matches!(map.rule, Rule::Runs { per_item: true, .. }))
 }
 
-/// Runs a kernel into fresh memory.
-fn write(kernel: &Kernel, x: &View, second: Option<&View>, out: &mut [MaybeUninit<u8>]) {
-    let ends = || second.map_or(&[][..], View::table);
-    let shape = &kernel.output;
-    match (&kernel.task, second) {
-        (Task::Shuffle(digits), _) => {
-            gather::run(x, &mut Source::shuffle(x.offset, &x.strides, digits), &[], out)
-        }
-        (Task::Gather(maps), _) => {
-            gather::run(x, &mut Source::gather(x.offset, &x.strides, maps), ends(), out)
-        }
-        (Task::GatherSum(maps), _) => gather_sum::run(x, maps, ends(), out),
-        (Task::Scan { limit, .. }, _) => scan::run(x, *limit, out),
-        (Task::Affine(affine), _) => {
-            affine::run(affine, Some(x), Sink::fresh(out, affine.dtype, shape))
-        }
-        (Task::AddSlice(maps), Some(b)) => {
-            add::run(Some(x), &b.sliced(maps), Sink::fresh(out, x.dtype, shape))
-        }
-        _ => {
-            let axes = x.shape.iter().copied().zip(x.strides.iter().copied());
-            gather::run(x, &mut Source::view(x.offset, axes), &[], out);
-            // SAFETY: the copy above wrote all of it.
-            let copy = unsafe { out.assume_init_mut() };
-            update(
-                kernel,
-                Sink::existing(copy, x.dtype, shape, strided::contiguous(shape), 0),
-                second,
-            );
-        }
-    }
+/// Maps the windows to planes of shape `shape`, straight from the caller's buffers.
+pub(crate) fn from_windows(
+    call: Call,
+    windows: &Windows,
+    affine: &Affine,
+    shape: Shape,
+) -> Result<TensorData, Error> {
+    let planes = shape[shape.len() - 3];
+    output::new(call, &shape, affine.dtype, &mut |out| {
+        affine::from_windows(affine, windows, planes, out)
+    })
 }
 
-/// Allocates the kernel's output, and has `write` fill it.
-///
-/// # Safety
-///
-/// `write` must write every byte.
-unsafe fn output(
-    kernel: &Kernel,
-    dtype: DType,
-    write: impl FnOnce(&mut [MaybeUninit<u8>]),
-) -> TensorData {
-    let len = kernel.output.num_elements();
-    // SAFETY: the caller's promise is the one that `filled` asks for. The unsigned type has the
-    // dtype's alignment, so a backend can take the buffer over without a copy.
-    let bytes = unsafe {
-        match dtype.size() {
-            1 => buffer::filled::<u8>(len, write).map(Bytes::from_elems),
-            2 => buffer::filled::<u16>(len, write).map(Bytes::from_elems),
-            4 => buffer::filled::<u32>(len, write).map(Bytes::from_elems),
-            _ => buffer::filled::<u64>(len, write).map(Bytes::from_elems),
-        }
+/// Pads and stacks the items, of which there must be one or more.
+pub(crate) fn stack<T: HostTensor>(stack: &Stack, items: &[T]) -> Result<T, Error> {
+    let dtype = items[0].view().dtype;
+    let item = |index: usize| {
+        let x = items[index].view();
+        (x.bytes, Source::gather(x.offset, &x.strides, &stack.maps(x.shape)), &[][..])
     };
-    let bytes = bytes.ok_or_else(|| {
-        Call::new(kernel.op, &kernel.input).too_large(format_args!(
-            "the result {:?} needs {} bytes, which cannot be allocated",
-            kernel.output.as_slice(),
-            len as u128 * dtype.size() as u128
-        ))
-    });
-    TensorData::from_bytes(bytes.or_panic(), kernel.output.clone(), dtype)
+    let call = Call::new(stack.op, &[]);
+    output::new(call, &stack.output, dtype, &mut |out| {
+        gather::each(items.len(), dtype.size(), item, out)
+    })
+    .map(T::from_data)
 }

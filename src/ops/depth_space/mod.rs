@@ -14,10 +14,10 @@ use burn::{
 pub use block::{Block, BlockOrder};
 pub use plan::DepthSpacePlan;
 
-use super::{by_kind, primitive, route};
+use super::tensor::{Sealed, by_kind, primitive};
 use crate::{
+    dispatch::{Operand, Primitives, route},
     error::{Error, OrPanic},
-    kernels::{Operand, Primitives},
 };
 
 /// Moves elements between the channel axis and blocks of the spatial axes.
@@ -28,7 +28,7 @@ use crate::{
 ///
 /// If a block size is not positive or does not divide its axis, if the rank is too low for the
 /// block, or if `swap_hw` is asked of one spatial axis.
-pub trait DepthSpaceExt: Sized + super::Sealed {
+pub trait DepthSpaceExt: Sized + Sealed {
     /// Spreads channels over blocks: `(.., C * b1 * b2, H, W)` becomes `(.., C, H * b1, W * b2)`.
     ///
     /// ```

@@ -6,9 +6,9 @@ use smallvec::SmallVec;
 use super::block::{Block, BlockOrder, Mode};
 use crate::{
     error::{Call, Error, ensure},
-    kernels::{
-        Kernel, Task,
-        digit::{Digit, Place, in_output_order, invert},
+    task::{
+        Kernel, Place, SubAxis, Task,
+        sub_axis::{in_output_order, invert},
     },
 };
 
@@ -46,7 +46,7 @@ impl DepthSpacePlan {
             false => len * grid.block_on(axis) as i128,
         });
         let output = call.output_shape(lens, format_args!("block {:?}", grid.block))?;
-        let task = Task::shuffle(grid.digits(&shape));
+        let task = Task::shuffle(grid.sub_axes(&shape));
         Ok(Self(Kernel::new(call.op, shape, output, task)))
     }
 
@@ -72,7 +72,7 @@ impl DepthSpacePlan {
             false => len / grid.block_on(axis) as i128,
         });
         let output = call.output_shape(lens, format_args!("block {:?}", grid.block))?;
-        let task = Task::shuffle(invert(&grid.digits(&output)));
+        let task = Task::shuffle(invert(&grid.sub_axes(&output)));
         Ok(Self(Kernel::new(call.op, shape, output, task)))
     }
 
@@ -126,17 +126,17 @@ impl Grid {
         spatial.and_then(|i| self.block.get(i).copied()).unwrap_or(1)
     }
 
-    /// The digits of `depth_to_space` on a tensor of shape `deep`.
-    fn digits(&self, deep: &[usize]) -> Vec<Digit> {
+    /// The sub-axes of `depth_to_space` on a tensor of shape `deep`.
+    fn sub_axes(&self, deep: &[usize]) -> Vec<SubAxis> {
         let channels = deep[self.channel] / self.area;
         let (channel_step, mut step) = match self.order.mode {
             Mode::Crd => (self.area, 1),
             Mode::Dcr => (1, channels),
         };
-        let mut digits = Vec::with_capacity(deep.len() + self.block.len());
-        digits.extend(deep.iter().enumerate().map(|(axis, &len)| match axis == self.channel {
-            true => Digit::new(channels, Place::new(axis, channel_step), Place::new(axis, 1)),
-            false => Digit::new(len, Place::new(axis, 1), Place::new(axis, self.block_on(axis))),
+        let mut sub_axes = Vec::with_capacity(deep.len() + self.block.len());
+        sub_axes.extend(deep.iter().enumerate().map(|(axis, &len)| match axis == self.channel {
+            true => SubAxis::new(channels, Place::new(axis, channel_step), Place::new(axis, 1)),
+            false => SubAxis::new(len, Place::new(axis, 1), Place::new(axis, self.block_on(axis))),
         }));
         let mut fastest_first: SmallVec<[usize; 3]> = (0..self.block.len()).rev().collect();
         if self.order.swap_hw {
@@ -144,9 +144,9 @@ impl Grid {
         }
         for i in fastest_first {
             let to = Place::new(self.first_spatial + i, 1);
-            digits.push(Digit::new(self.block[i], Place::new(self.channel, step), to));
+            sub_axes.push(SubAxis::new(self.block[i], Place::new(self.channel, step), to));
             step *= self.block[i];
         }
-        in_output_order(digits)
+        in_output_order(sub_axes)
     }
 }

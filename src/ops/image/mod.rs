@@ -1,6 +1,7 @@
 //! Images to tensors and back, and per-channel normalization.
 
 mod bytes;
+mod options;
 mod per_channel;
 mod pixels;
 mod plan;
@@ -13,18 +14,17 @@ use burn::{
     tensor::{AsIndex, DType, Shape, Tensor, kind::Numeric},
 };
 
-pub use bytes::{
-    ImageOptions, image_from_bytes, image_into_bytes, try_image_from_bytes, try_image_into_bytes,
-};
+pub use bytes::{image_from_bytes, image_into_bytes, try_image_from_bytes, try_image_into_bytes};
+pub use options::ImageOptions;
 pub use per_channel::PerChannel;
 pub(crate) use per_channel::check_statistics;
 pub use pixels::{Pixels, Sample};
 pub use plan::ImagePlan;
 
-use super::primitive;
+use super::tensor::{Sealed, primitive};
 use crate::{
+    dispatch::{Operand, Primitives},
     error::{Error, OrPanic},
-    kernels::{Operand, Primitives},
 };
 
 /// Turns pixels `(.., H, W, C)` into float planes `(.., C, H, W)`.
@@ -34,7 +34,7 @@ use crate::{
 /// # Panics
 ///
 /// If the rank is below 3, or for the reasons of [`NormalizeExt`].
-pub trait ImageExt: Sized + super::Sealed {
+pub trait ImageExt: Sized + Sealed {
     /// The float tensor of the same rank.
     type Planes;
 
@@ -97,7 +97,7 @@ impl<const D: usize, K: Numeric> ImageExt for Tensor<D, K> {
 /// # Panics
 ///
 /// If the axis does not exist, a list has the wrong length, a value is not finite, or a `std` is 0.
-pub trait NormalizeExt: Sized + super::Sealed {
+pub trait NormalizeExt: Sized + Sealed {
     /// `(x - mean[c]) / std[c]`, with the channels on axis -3.
     ///
     /// ```

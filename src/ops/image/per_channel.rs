@@ -4,8 +4,8 @@ use burn::tensor::DType;
 
 use crate::{
     error::{Call, Error, ensure},
-    kernels::Coefficients,
     ops::args::from_lists,
+    task::Coefficients,
 };
 
 /// A mean or a std: one number for all channels, or a list with one for each, in f32 or f64.

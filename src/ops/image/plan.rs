@@ -4,9 +4,9 @@ use burn::tensor::{DType, Shape};
 
 use super::per_channel::{self, PerChannel};
 use crate::{
+    dispatch::{Operand, Primitives, route},
     error::{Call, Error, OrPanic, ensure},
-    kernels::{Affine, Direction, Kernel, Layout, Operand, Primitives, Task},
-    ops::route,
+    task::{Affine, Arrangement, Direction, Kernel, Task},
 };
 
 /// A checked image conversion or normalization, for [`ImageOps`](super::ImageOps).
@@ -46,7 +46,7 @@ impl ImagePlan {
         let [mean, std] = per_channel::checked(call, channels, result, mean.into(), std.into())?;
         let affine = Affine {
             scale: 255.0,
-            ..Affine::new(Direction::Normalize, Layout::Planes, mean, std, result)
+            ..Affine::new(Direction::Normalize, Arrangement::Planes, mean, std, result)
         };
         let output = planes_shape(&shape, channels);
         let kernel = Kernel::new(call.op, shape, output, Task::Affine(affine));
@@ -96,10 +96,10 @@ impl ImagePlan {
         ensure!(call, dtype.is_float(), "dtype {dtype:?} is not a float");
         let axis = call.axis(dim)?;
         let [mean, std] = per_channel::checked(call, shape[axis], dtype, mean, std)?;
-        let affine = Affine::new(direction, Layout::Same { axis }, mean, std, dtype);
+        let affine = Affine::new(direction, Arrangement::Same { axis }, mean, std, dtype);
         let task = match affine.has_statistics() {
             true => Task::Affine(affine),
-            false => Task::Identity,
+            false => Task::Reshape,
         };
         let kernel = Kernel::new(op, shape.clone(), shape, task);
         Ok(Self { dtype, kernel })

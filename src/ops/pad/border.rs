@@ -4,7 +4,7 @@ use burn::tensor::ops::PadMode;
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
-use super::Fill;
+use super::fill::Fill;
 use crate::ops::args::from_lists;
 
 /// What one axis is padded with: the modes of `numpy.pad`.

@@ -5,7 +5,7 @@ use std::fmt;
 use burn::tensor::{DType, bf16, f16};
 use serde::{Deserialize, Serialize};
 
-use crate::kernels::Number;
+use crate::task::Number;
 
 /// A constant or a ramp's end: any integer, float or bool, kept exactly as given.
 ///

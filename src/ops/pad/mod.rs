@@ -18,10 +18,13 @@ pub use fill::Fill;
 pub use pads::{Pads, Widths};
 pub use plan::PadPlan;
 
-use super::{args::Integer, by_kind, primitive};
+use super::{
+    args::Integer,
+    tensor::{Sealed, by_kind, primitive},
+};
 use crate::{
+    dispatch::{Operand, Primitives},
     error::{Call, Error, OrPanic},
-    kernels::{Operand, Primitives},
 };
 
 /// Pads or crops a tensor, as `numpy.pad` does.
@@ -34,7 +37,7 @@ use crate::{
 /// If the widths or borders do not fit the rank, more is cropped than an axis holds, an empty axis
 /// is to grow by anything but a constant, the dtype cannot hold a fill, a `stat_length` is 0, a
 /// border needs arithmetic on bools, or the result is too large.
-pub trait PadExt: Sized + super::Sealed {
+pub trait PadExt: Sized + Sealed {
     /// Pads with one [`Border`] for all the axes in `pads`, or a list with one for each.
     ///
     /// Pairs are `(before, after)` for the trailing axes, as in `Tensor::pad`. [`Pads`] has the

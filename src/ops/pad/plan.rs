@@ -2,14 +2,18 @@
 
 use burn::tensor::{DType, Shape};
 
-use super::{Border, Borders, Fill, Pads, Widths};
+use super::{
+    border::{Border, Borders},
+    fill::Fill,
+    pads::{Pads, Widths},
+};
 use crate::{
+    dispatch::{Operand, Primitives, route},
     error::{Call, Error, OrPanic, ensure},
-    kernels::{
-        AxisMap, BorderFill, Edge, Formula, Kernel, Number, Operand, Padding, Primitives,
-        Statistic, Task,
+    task::{
+        AxisMap, BorderFill, BorderFormula, ComputedPad, Edge, Kernel, Number, Padding, Statistic,
+        Task,
     },
-    ops::route,
 };
 
 const OP: &str = "pad";
@@ -26,18 +30,14 @@ const OP: &str = "pad";
 #[derive(Clone, Debug)]
 pub struct PadPlan {
     dtype: DType,
-    /// Gives the result its size, with zeros where a border is still to be computed. A border
-    /// that only moves elements commutes with the others, so all of those are done here.
-    gather: Kernel,
-    /// Overwrite the computed borders in place, axis by axis.
-    borders: Vec<BorderFill>,
+    kernel: Kernel,
 }
 
 /// How a border is made.
 #[derive(Clone, Copy)]
 enum Method {
     Moved(Edge),
-    Computed(Formula),
+    Computed(BorderFormula),
 }
 
 impl PadPlan {
@@ -53,7 +53,7 @@ impl PadPlan {
 
     /// The shape of the result.
     pub fn output_shape(&self) -> &Shape {
-        &self.gather.output
+        &self.kernel.output
     }
 
     fn checked(shape: Shape, dtype: DType, pads: &Pads, borders: &[Border]) -> Result<Self, Error> {
@@ -99,7 +99,7 @@ impl PadPlan {
             let edge = match method {
                 Method::Moved(edge) => edge,
                 // A constant is done by the gather, and again if a computed border covered its corners.
-                Method::Computed(Formula::Constant(values)) if computed.is_empty() => {
+                Method::Computed(BorderFormula::Constant(values)) if computed.is_empty() => {
                     Edge::Constant(values.map(|value| value.bits(dtype)))
                 }
                 Method::Computed(formula) => {
@@ -112,23 +112,17 @@ impl PadPlan {
             let padding = Padding::new(before, kept, edge);
             maps[axis] = AxisMap::pad(shape[axis], output[axis], start, padding);
         }
-        Ok(Self {
-            dtype,
-            gather: Kernel::new(OP, shape, output, Task::gather(maps)),
-            borders: computed,
-        })
+        let task = match computed.is_empty() {
+            true => Task::gather(maps),
+            false => Task::Pad(ComputedPad { maps, borders: computed }),
+        };
+        Ok(Self { dtype, kernel: Kernel::new(OP, shape, output, task) })
     }
 
     #[track_caller]
     pub(super) fn run<B: Primitives>(&self, x: Operand<B>) -> Operand<B> {
         route::check_dtype(OP, &x, self.dtype).or_panic();
-        let mut y = route::unary(&self.gather, x);
-        for border in &self.borders {
-            let shape = self.output_shape();
-            let kernel = Kernel::new(OP, shape.clone(), shape.clone(), Task::Border(*border));
-            y = route::unary(&kernel, y);
-        }
-        y
+        route::unary(&self.kernel, x)
     }
 }
 
@@ -155,7 +149,7 @@ fn method(call: Call, dtype: DType, border: &Border, kept: usize) -> Result<Meth
     let statistic = |statistic, lengths: Option<(usize, usize)>| {
         let (before, after) = lengths.unwrap_or((usize::MAX, usize::MAX));
         ensure!(call, before > 0 && after > 0, "stat_length ({before}, {after}) must be positive");
-        Ok(Formula::Statistic(statistic, [before.min(kept), after.min(kept)]))
+        Ok(BorderFormula::Statistic(statistic, [before.min(kept), after.min(kept)]))
     };
     Ok(Method::Computed(match *border {
         Border::Edge => return Ok(Method::Moved(Edge::Replicate)),
@@ -165,13 +159,13 @@ fn method(call: Call, dtype: DType, border: &Border, kept: usize) -> Result<Meth
         Border::ReflectOdd | Border::SymmetricOdd if kept == 1 => {
             return Ok(Method::Moved(Edge::Replicate));
         }
-        Border::ReflectOdd => Formula::Odd { skip: 1 },
-        Border::SymmetricOdd => Formula::Odd { skip: 0 },
+        Border::ReflectOdd => BorderFormula::Odd { skip: 1 },
+        Border::SymmetricOdd => BorderFormula::Odd { skip: 0 },
         Border::Constant(before, after) => {
-            Formula::Constant([number("fill", before)?, number("fill", after)?])
+            BorderFormula::Constant([number("fill", before)?, number("fill", after)?])
         }
         Border::LinearRamp(before, after) => {
-            Formula::Ramp([number("ramp end", before)?, number("ramp end", after)?])
+            BorderFormula::Ramp([number("ramp end", before)?, number("ramp end", after)?])
         }
         Border::Maximum(lengths) => statistic(Statistic::Maximum, lengths)?,
         Border::Minimum(lengths) => statistic(Statistic::Minimum, lengths)?,

@@ -16,13 +16,22 @@ pub struct Counts(pub(super) CountList);
 pub(super) enum CountList {
     All(i128),
     Each(Vec<i128>),
+    /// A list of this length, for whose copy there was no memory. The plan reports it.
+    TooMany(usize),
 }
 
 impl Counts {
     fn from_list<I: Integer>(counts: &[I]) -> Self {
         match counts {
             [count] => (*count).into(),
-            _ => Self(CountList::Each(counts.iter().map(|count| count.widen()).collect())),
+            _ => {
+                let mut list = Vec::new();
+                if list.try_reserve_exact(counts.len()).is_err() {
+                    return Self(CountList::TooMany(counts.len()));
+                }
+                list.extend(counts.iter().map(|count| count.widen()));
+                Self(CountList::Each(list))
+            }
         }
     }
 }

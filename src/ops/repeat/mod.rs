@@ -5,22 +5,20 @@ mod plan;
 
 use burn::{
     backend::{
-        DispatchTensor, TensorMetadata,
+        Dispatch, DispatchTensor, TensorMetadata,
         tensor::{BoolTensor, FloatTensor, IntTensor},
     },
-    tensor::{AsIndex, DType, Int, Shape, Tensor, kind::Basic},
+    tensor::{AsIndex, Int, Shape, Tensor, kind::Basic},
 };
 
 pub use counts::Counts;
 pub use plan::RepeatPlan;
 
-use super::{by_kind, primitive};
+use super::tensor::{Sealed, by_kind, primitive};
 use crate::{
-    error::{Call, Error, OrPanic, ensure},
-    kernels::{Operand, Primitives, Target},
+    dispatch::{Operand, Primitives},
+    error::{Error, OrPanic},
 };
-
-const OP: &str = "repeat_interleave";
 
 /// Repeats each element in place, as `numpy.repeat` and `torch.repeat_interleave` do.
 ///
@@ -31,7 +29,7 @@ const OP: &str = "repeat_interleave";
 ///
 /// If `dim` is out of range, a count is negative, a list has neither one count nor one for each
 /// element, or the result is too large.
-pub trait RepeatExt: Sized + super::Sealed {
+pub trait RepeatExt: Sized + Sealed {
     /// The tensor of the same kind and rank 1.
     type Flat;
 
@@ -154,29 +152,15 @@ fn plan_tensor_counts(
     counts: Tensor<1, Int>,
     output_size: Option<usize>,
 ) -> Result<(RepeatPlan, Option<DispatchTensor>), Error> {
-    let (shape, device) = (x.shape(), x.device().inner());
     let (plan, counts) = match output_size {
         Some(size) => {
-            let plan = RepeatPlan::with_output_size(&shape, dim, counts.dims()[0], size)?;
-            let counts = counts.into_dispatch();
-            let other = counts.device().inner();
-            ensure!(
-                Call::new(OP, &shape),
-                other == device,
-                "counts is on {other:?}, and the input on {device:?}"
-            );
-            (plan, Some(counts))
+            let plan = RepeatPlan::with_output_size(x.shape(), dim, counts.dims()[0], size)?;
+            (plan, Some(counts.into_dispatch()))
         }
-        None => {
-            let data = counts.try_into_data().map_err(|cause| Error::read_failed(OP, cause))?;
-            let counts: Counts = match data.dtype() {
-                DType::U64 => data.iter::<u64>().collect::<Vec<_>>().into(),
-                _ => data.iter::<i64>().collect::<Vec<_>>().into(),
-            };
-            (RepeatPlan::new(shape, Some(dim), counts)?, None)
-        }
+        None => (RepeatPlan::from_tensor(x.shape(), dim, counts)?, None),
     };
-    plan.check_size(device.site(), x.dtype())?;
+    plan.check_counts::<Dispatch>(&x.device(), counts.as_ref())?;
+    plan.check_room::<Dispatch>(&x.device(), x.dtype())?;
     Ok((plan, counts))
 }
 

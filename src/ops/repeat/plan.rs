@@ -3,18 +3,19 @@
 use std::sync::Arc;
 
 use burn::{
-    backend::{TensorMetadata, get_or_init_device_settings, tensor::IntTensor},
-    tensor::{DType, Shape, TensorData},
+    backend::{Dispatch, TensorMetadata, tensor::IntTensor},
+    tensor::{DType, Int, Shape, Tensor},
 };
-
 use smallvec::SmallVec;
 
-use super::{Counts, OP, counts::CountList};
+use super::counts::{CountList, Counts};
 use crate::{
+    dispatch::{KnownDevice, Operand, Primitives, route},
     error::{Call, Error, OrPanic, ensure},
-    kernels::{AxisMap, Kernel, Operand, Primitives, Rule, Site, Target, Task},
-    ops::route,
+    task::{AxisMap, Extra, Kernel, Rule, Task},
 };
+
+const OP: &str = "repeat_interleave";
 
 /// A checked repeat, for [`RepeatOps`](super::RepeatOps).
 ///
@@ -27,20 +28,10 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct RepeatPlan {
     input: Shape,
+    /// Its input is flat, if a list of counts is for the flattened tensor.
     kernel: Kernel,
-    ends: Ends,
-}
-
-/// Where the table of a [`Rule::Runs`] comes from.
-#[derive(Clone, Debug)]
-enum Ends {
-    Unused,
-    Known(Arc<[i64]>),
-    /// Summed on the device from a tensor of `counts` elements.
-    Scanned {
-        axis: usize,
-        counts: usize,
-    },
+    /// The axis, and the length of a tensor of counts that stays on the device.
+    counts: Option<[usize; 2]>,
 }
 
 impl RepeatPlan {
@@ -56,16 +47,29 @@ impl RepeatPlan {
         let len = axis.map_or_else(|| shape.num_elements(), |axis| shape[axis]);
         match counts.into().0 {
             CountList::All(count) => Self::uniform(call, axis, len, count),
-            CountList::Each(counts) => {
-                check_count_len(call, counts.len(), len)?;
-                match counts.first() {
-                    Some(&first) if counts.iter().all(|&count| count == first) => {
-                        Self::uniform(call, axis, len, first)
-                    }
-                    _ => Self::listed(call, axis, &counts),
-                }
+            CountList::Each(counts) => Self::listed(call, axis, len, &counts),
+            CountList::TooMany(counts) => {
+                Err(call.too_large(format_args!("there is no memory for {counts} counts")))
             }
         }
+    }
+
+    /// Reads the counts back from their device, and plans with them.
+    pub(super) fn from_tensor(
+        shape: Shape,
+        dim: isize,
+        counts: Tensor<1, Int>,
+    ) -> Result<Self, Error> {
+        let call = Call::new(OP, &shape);
+        let axis = call.axis(dim)?;
+        check_count_len(call, counts.dims()[0], shape[axis])?;
+        let data = route::read(OP, Operand::<Dispatch>::Int(counts.into_dispatch()))?;
+        let mut counts = call.reserve::<i128>(data.num_elements())?;
+        match data.dtype() {
+            DType::U64 => counts.extend(data.iter::<u64>().map(i128::from)),
+            _ => counts.extend(data.iter::<i64>().map(i128::from)),
+        }
+        Self::listed(call, Some(axis), shape[axis], &counts)
     }
 
     /// Plans a repeat whose `counts_len` counts stay on the device, with a result of
@@ -82,9 +86,8 @@ impl RepeatPlan {
         check_count_len(call, counts_len, shape[axis])?;
         let cause = format_args!("output_size {output_size}");
         let output = resized(call, Some(axis), output_size as i128, cause)?;
-        let ends = Ends::Scanned { axis, counts: counts_len };
-        let rule = Rule::Runs { longest: output_size };
-        Ok(Self::along(&shape, shape.clone(), output, axis, rule, ends))
+        let kernel = runs(shape.clone(), output, axis, output_size);
+        Ok(Self { input: shape, kernel, counts: Some([axis, counts_len]) })
     }
 
     /// The shape of the result.
@@ -103,15 +106,19 @@ impl RepeatPlan {
             true => AxisMap::repeat(len, count),
             false => AxisMap::keep(len),
         });
-        let task = Task::gather(maps.collect());
-        let source = copied(if matches!(task, Task::Identity) { &output } else { call.shape });
-        let input = copied(call.shape);
-        Ok(Self { input, kernel: Kernel::new(OP, source, output, task), ends: Ends::Unused })
+        let kernel = Kernel::new(OP, copied(call.shape), output, Task::gather(maps.collect()));
+        Ok(Self { input: copied(call.shape), kernel, counts: None })
     }
 
-    fn listed(call: Call, axis: Option<usize>, counts: &[i128]) -> Result<Self, Error> {
+    fn listed(call: Call, axis: Option<usize>, len: usize, counts: &[i128]) -> Result<Self, Error> {
+        check_count_len(call, counts.len(), len)?;
+        if let Some(&first) = counts.first()
+            && counts.iter().all(|&count| count == first)
+        {
+            return Self::uniform(call, axis, len, first);
+        }
         let (mut total, mut longest) = (0i128, 0);
-        let mut ends = Vec::with_capacity(counts.len());
+        let mut ends = call.reserve(counts.len())?;
         for (index, &count) in counts.iter().enumerate() {
             ensure!(call, count >= 0, "count {count} at index {index} is negative");
             total = total.saturating_add(count);
@@ -121,37 +128,53 @@ impl RepeatPlan {
         let output = resized(call, axis, total, format_args!("counts that sum to {total}"))?;
         let input = copied(call.shape);
         let source = axis.map_or_else(|| input.clone().flatten(), |_| input.clone());
-        let rule = Rule::Runs { longest: longest as usize };
-        let ends = Ends::Known(ends.into());
-        Ok(Self::along(&input, source, output, axis.unwrap_or(0), rule, ends))
+        let kernel = runs(source, output, axis.unwrap_or(0), longest as usize);
+        Ok(Self {
+            input,
+            kernel: Kernel { run_ends: Some(Arc::new(ends)), ..kernel },
+            counts: None,
+        })
     }
 
-    fn along(
-        input: &Shape,
-        source: Shape,
-        output: Shape,
-        axis: usize,
-        rule: Rule,
-        ends: Ends,
-    ) -> Self {
-        let mut maps: Vec<_> = source.iter().copied().map(AxisMap::keep).collect();
-        maps[axis] = AxisMap::new(source[axis], output[axis], rule);
-        Self {
-            input: input.clone(),
-            kernel: Kernel::new(OP, source, output, Task::Gather(maps)),
-            ends,
-        }
+    /// The kernel that turns a tensor of counts into run ends, if any are needed.
+    fn scan<B: Primitives>(&self, device: &B::Device) -> Option<Kernel> {
+        let [axis, len] = self.counts.filter(|_| !self.kernel.is_all_zeros())?;
+        let (limit, dtype) = (self.kernel.output[axis], route::run_end_dtype::<B>(device));
+        let ends = Shape::new([self.input[axis]]);
+        Some(Kernel::new(OP, Shape::new([len]), ends, Task::Scan { limit, dtype }))
     }
 
-    pub(super) fn check_size(&self, site: Site, dtype: DType) -> Result<(), Error> {
-        let site = match (site, &self.ends) {
-            // A GPU's table has 32-bit entries, and two of them must add up without overflow.
-            (Site::Gpu { max_bytes, max_elements }, Ends::Known(_) | Ends::Scanned { .. }) => {
-                Site::Gpu { max_bytes, max_elements: max_elements.min(i32::MAX as usize) }
-            }
-            _ => site,
+    pub(super) fn check_counts<B: Primitives>(
+        &self,
+        device: &B::Device,
+        counts: Option<&IntTensor<B>>,
+    ) -> Result<(), Error> {
+        let call = Call::new(OP, &self.input);
+        let given = "counts must be given with a plan from with_output_size, and only then";
+        ensure!(call, self.counts.is_some() == counts.is_some(), "{given}");
+        let Some(([_, len], counts)) = self.counts.zip(counts) else {
+            return Ok(());
         };
-        route::check_size(site, &self.kernel, dtype)
+        let (shape, dtype) = (counts.shape(), counts.dtype());
+        ensure!(
+            call,
+            shape[..] == [len],
+            "counts has shape {:?}; the plan is for [{len}]",
+            &shape[..]
+        );
+        ensure!(call, dtype.is_int() || dtype.is_uint(), "counts has dtype {dtype:?}");
+        route::check_device(call, "counts", &counts.device(), device)
+    }
+
+    pub(super) fn check_room<B: Primitives>(
+        &self,
+        device: &B::Device,
+        dtype: DType,
+    ) -> Result<(), Error> {
+        let scan = self.scan::<B>(device);
+        let scan = scan.iter().map(|scan| (scan, scan.dtype(dtype)));
+        let kernels: SmallVec<[_; 2]> = scan.chain([(&self.kernel, dtype)]).collect();
+        route::check_room(device.kind(), &kernels)
     }
 
     #[track_caller]
@@ -160,42 +183,29 @@ impl RepeatPlan {
         mut x: Operand<B>,
         counts: Option<IntTensor<B>>,
     ) -> Operand<B> {
-        let shape = &self.input;
-        if matches!(self.ends, Ends::Scanned { .. }) != counts.is_some() {
-            let reason = "counts must be given with a plan from with_output_size, and only then";
-            panic!("{}", Call::new(OP, shape).invalid(reason));
-        }
-        if *shape != self.kernel.input {
-            route::check_shape(OP, &x.shape(), shape).or_panic();
-            x = x.reshape(self.kernel.input.clone());
-        }
-        if matches!(self.ends, Ends::Unused) || self.kernel.is_all_zeros() {
-            return route::unary(&self.kernel, x);
-        }
-        route::check_shape(OP, &x.shape(), &self.kernel.input).or_panic();
-        let device = x.device();
-        let site = device.site();
-        self.check_size(site, x.dtype()).or_panic();
-        let dtype = match site {
-            Site::Cpu => DType::I64,
-            Site::Gpu { .. } => DType::U32,
-            Site::Foreign => get_or_init_device_settings::<B>(&device).int_dtype.into(),
-        };
-        let ends = match (&self.ends, counts) {
-            (Ends::Known(ends), _) => {
-                let data = TensorData::new(ends.to_vec(), [ends.len()]);
-                Operand::from_data(data.convert_dtype(dtype), &device)
+        let mut ends = Extra::None;
+        if self.counts.is_some() || counts.is_some() {
+            let device = x.device();
+            route::check_shape(OP, &x.shape(), &self.input).or_panic();
+            self.check_counts::<B>(&device, counts.as_ref()).or_panic();
+            self.check_room::<B>(&device, x.dtype()).or_panic();
+            if let Some((scan, counts)) = self.scan::<B>(&device).zip(counts) {
+                ends = Extra::RunEnds(route::unary(&scan, Operand::Int(counts)));
             }
-            (&Ends::Scanned { axis, counts: len }, Some(counts)) => {
-                let limit = self.kernel.output[axis];
-                let task = Task::Scan { limit, dtype };
-                let scan = Kernel::new(OP, Shape::new([len]), Shape::new([shape[axis]]), task);
-                route::unary(&scan, Operand::Int(counts))
-            }
-            _ => unreachable!("checked above"),
-        };
-        route::run(&self.kernel, x, Some(ends))
+        }
+        if self.input != self.kernel.input {
+            let flat = self.kernel.input.clone();
+            x = route::unary(&Kernel::new(OP, self.input.clone(), flat, Task::Reshape), x);
+        }
+        route::run(&self.kernel, x, ends)
     }
+}
+
+/// The gather that repeats along `axis` by a table, in runs no longer than `longest`.
+fn runs(input: Shape, output: Shape, axis: usize, longest: usize) -> Kernel {
+    let mut maps: Vec<_> = input.iter().copied().map(AxisMap::keep).collect();
+    maps[axis] = AxisMap::new(input[axis], output[axis], Rule::Runs { longest, per_item: false });
+    Kernel::new(OP, input, output, Task::Gather(maps))
 }
 
 /// One `memcpy`, where `clone` and `into` go element by element.

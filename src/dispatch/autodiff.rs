@@ -1,0 +1,156 @@
+//! Records kernels in burn-autodiff's graph.
+
+use std::sync::Arc;
+
+use burn::backend::{AutodiffBackend, tensor::FloatTensor};
+use burn_autodiff::{
+    Autodiff, NodeId,
+    checkpoint::{
+        base::Checkpointer, retro_forward::RetroForward, state::BackwardStates,
+        strategy::CheckpointStrategy,
+    },
+    grads::Gradients,
+    ops::{Backward, Ops, OpsKind, binary, unary},
+};
+
+use super::{primitives::Primitives, route};
+use crate::{
+    kernels::stock::Operand,
+    task::{Extra, Kernel, Saves},
+};
+
+/// A kernel, with whatever it takes beside the tensors that have a gradient.
+#[derive(Clone, Debug)]
+struct Applied<B: Primitives> {
+    kernel: Arc<Kernel>,
+    extra: Extra<Operand<B>>,
+}
+
+/// The backward step of every kernel. It runs the kernel's adjoint.
+#[derive(Debug)]
+struct Adjoint;
+
+impl<B: Primitives> Backward<B, 1> for Adjoint {
+    type State = Applied<B>;
+
+    fn backward(self, ops: Ops<Applied<B>, 1>, grads: &mut Gradients, _: &mut Checkpointer) {
+        let Applied { kernel, extra } = ops.state;
+        unary::<B, _>(ops.parents, ops.node, grads, |grad| {
+            route::run(&kernel.adjoint(), Operand::Float(grad), extra).float()
+        });
+    }
+}
+
+impl<B: Primitives> Backward<B, 2> for Adjoint {
+    type State = Arc<Kernel>;
+
+    fn backward(self, ops: Ops<Arc<Kernel>, 2>, grads: &mut Gradients, _: &mut Checkpointer) {
+        let for_addend = || ops.state.addend_adjoint().expect("a sum was recorded");
+        binary::<B, _, _>(
+            ops.parents,
+            ops.node,
+            grads,
+            |grad| route::unary::<B>(&ops.state.adjoint(), Operand::Float(grad)).float(),
+            |grad| route::unary::<B>(&for_addend(), Operand::Float(grad)).float(),
+        );
+    }
+}
+
+/// Runs a kernel again for gradient checkpointing, which is cheaper than keeping its output.
+#[derive(Debug)]
+struct Recompute<B: Primitives> {
+    applied: Applied<B>,
+    input: NodeId,
+    addend: Option<NodeId>,
+}
+
+impl<B: Primitives> RetroForward for Recompute<B> {
+    fn forward(&self, states: &mut BackwardStates, out_node: NodeId) {
+        let mut state = |id| Operand::Float(states.get_state::<FloatTensor<B>>(id));
+        let x = state(&self.input);
+        let addend = self.addend.as_ref().map(state);
+        let extra = addend.map_or_else(|| self.applied.extra.clone(), Extra::Addend);
+        let output = route::run(&self.applied.kernel, x, extra);
+        states.save(out_node, output.float());
+    }
+}
+
+impl<B: Primitives, C: CheckpointStrategy> Primitives for Autodiff<B, C> {
+    fn launch(x: Operand<Self>, kernel: &Kernel) -> Operand<Self> {
+        record(kernel, x, Extra::None)
+    }
+
+    fn launch_with(x: Operand<Self>, extra: Operand<Self>, kernel: &Kernel) -> Operand<Self> {
+        match (x, kernel.extra().map(|_| extra)) {
+            (Operand::Float(a), Extra::Addend(Operand::Float(b))) => {
+                Operand::Float(record_sum::<B, C>(kernel, a, b))
+            }
+            (x, extra) => record(kernel, x, extra.map(untracked)),
+        }
+    }
+}
+
+fn untracked<B: Primitives, C: CheckpointStrategy>(x: Operand<Autodiff<B, C>>) -> Operand<B> {
+    match x {
+        Operand::Float(x) => Operand::Float(x.into_primitive()),
+        Operand::Int(x) => Operand::Int(x),
+        Operand::Bool(x) => Operand::Bool(x),
+    }
+}
+
+fn record<B: Primitives, C: CheckpointStrategy>(
+    kernel: &Kernel,
+    x: Operand<Autodiff<B, C>>,
+    extra: Extra<Operand<B>>,
+) -> Operand<Autodiff<B, C>> {
+    let Operand::Float(x) = x else {
+        return match route::run(kernel, untracked(x), extra) {
+            Operand::Float(y) => Operand::Float(Autodiff::<B, C>::from_inner(y)),
+            Operand::Int(y) => Operand::Int(y),
+            Operand::Bool(y) => Operand::Bool(y),
+        };
+    };
+    let mut applied = Applied { kernel: Arc::new(kernel.clone()), extra };
+    let prep = <Adjoint as Backward<B, 1>>::prepare::<C>(Adjoint, [x.node()])
+        .memory_bound()
+        .retro_forward(Recompute { applied: applied.clone(), input: x.id(), addend: None })
+        .parents([&x])
+        .stateful();
+    let x = Operand::Float(x.into_primitive());
+    let saves = if matches!(prep, OpsKind::Tracked(_)) { kernel.saves() } else { Saves::Nothing };
+    let input = (saves == Saves::Input).then(|| x.clone());
+    let y = route::run(kernel, x, applied.extra.clone()).float();
+    Operand::Float(match prep {
+        OpsKind::Tracked(prep) => {
+            let output = (saves == Saves::Output).then(|| Operand::Float(y.clone()));
+            if let Some(saved) = input.or(output) {
+                applied.extra = Extra::Saved(saved);
+            }
+            prep.finish(applied, y)
+        }
+        OpsKind::UnTracked(prep) => prep.finish(y),
+    })
+}
+
+fn record_sum<B: Primitives, C: CheckpointStrategy>(
+    kernel: &Kernel,
+    a: FloatTensor<Autodiff<B, C>>,
+    b: FloatTensor<Autodiff<B, C>>,
+) -> FloatTensor<Autodiff<B, C>> {
+    let kernel = Arc::new(kernel.clone());
+    let prep = <Adjoint as Backward<B, 2>>::prepare::<C>(Adjoint, [a.node(), b.node()])
+        .memory_bound()
+        .retro_forward(Recompute::<B> {
+            applied: Applied { kernel: kernel.clone(), extra: Extra::None },
+            input: a.id(),
+            addend: Some(b.id()),
+        })
+        .parents([&a, &b])
+        .stateful();
+    let [a, b] = [a, b].map(|x| Operand::Float(x.into_primitive()));
+    let y = route::run::<B>(&kernel, a, Extra::Addend(b)).float();
+    match prep {
+        OpsKind::Tracked(prep) => prep.finish(kernel, y),
+        OpsKind::UnTracked(prep) => prep.finish(y),
+    }
+}

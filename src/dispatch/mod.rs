@@ -1,0 +1,20 @@
+//! Gets a kernel to a backend. Every op enters through [`route`].
+
+mod autodiff;
+mod device;
+#[cfg(feature = "cube")]
+mod fusion;
+mod host;
+mod limits;
+#[cfg(any(feature = "flex", feature = "ndarray", feature = "cube"))]
+mod native;
+pub(crate) mod pixels;
+mod primitives;
+pub(crate) mod route;
+
+pub(crate) use device::KnownDevice;
+pub use device::is_accelerated;
+pub(crate) use primitives::Primitives;
+
+// It is defined beside the stock kernels, which are written in its methods.
+pub(crate) use crate::kernels::stock::Operand;

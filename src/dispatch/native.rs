@@ -1,0 +1,65 @@
+//! [`Primitives`] for the backends that have kernels of ours.
+#![allow(deprecated, reason = "Burn has deprecated NdArray")]
+
+use burn::backend::{Backend, TensorMetadata};
+
+use super::primitives::Primitives;
+use crate::{
+    kernels::{self, stock::Operand},
+    layout::Order,
+    task::{Extra, Kernel},
+};
+
+/// Has `run` run the kernel, with its axes in `order` if there is one.
+#[inline]
+fn launch<B, T>(
+    kernel: &Kernel,
+    x: Operand<B>,
+    extra: Extra<Operand<B>>,
+    order: impl FnOnce(&Kernel, &T) -> Option<Order>,
+    run: impl FnOnce(&Kernel, T, Extra<T>) -> T,
+) -> Operand<B>
+where
+    B: Backend<FloatTensorPrimitive = T, IntTensorPrimitive = T, BoolTensorPrimitive = T>,
+    T: TensorMetadata,
+{
+    let run = |kernel: &Kernel, x: Operand<B>, extra: Extra<Operand<B>>| {
+        Operand::from_any(run(kernel, x.into_any(), extra.map(Operand::into_any)))
+    };
+    let Some(order) = order(kernel, x.as_any()).filter(|_| !kernel.is_all_zeros()) else {
+        return run(kernel, x, extra);
+    };
+    let extra = match extra {
+        Extra::Addend(addend) => Extra::Addend(addend.permute(&order.0)),
+        Extra::None | Extra::RunEnds(_) | Extra::Saved(_) => extra,
+    };
+    run(&order.permuted(kernel), x.permute(&order.0), extra).permute(&order.back())
+}
+
+/// Implements [`Primitives`] for a backend that has one tensor type for all kinds, from the `order`
+/// and the `run` of its folder in `kernels`.
+macro_rules! native {
+    ($backend:ty, $folder:ident) => {
+        impl Primitives for $backend {
+            fn launch(x: Operand<Self>, kernel: &Kernel) -> Operand<Self> {
+                launch(kernel, x, Extra::None, kernels::$folder::order, kernels::$folder::run)
+            }
+
+            fn launch_with(
+                x: Operand<Self>,
+                extra: Operand<Self>,
+                kernel: &Kernel,
+            ) -> Operand<Self> {
+                let extra = kernel.extra().map(|_| extra);
+                launch(kernel, x, extra, kernels::$folder::order, kernels::$folder::run)
+            }
+        }
+    };
+}
+
+#[cfg(feature = "flex")]
+native!(burn_flex::Flex, cpu);
+#[cfg(feature = "ndarray")]
+native!(burn_ndarray::NdArray, cpu);
+#[cfg(feature = "cube")]
+native!(burn_cubecl::CubeBackend, cube);

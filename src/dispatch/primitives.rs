@@ -1,0 +1,33 @@
+//! The one trait that a backend implements.
+#![allow(deprecated, reason = "the dispatch names NdArray, which Burn has deprecated")]
+#![cfg_attr(
+    not(any(feature = "flex", feature = "ndarray", feature = "cube")),
+    allow(unused_variables, reason = "the dispatch has no backend to go to")
+)]
+
+use burn::backend::{Backend, backend_extension};
+
+use super::device::KnownDevice;
+use crate::{kernels::stock::Operand, task::Kernel};
+
+/// What a backend supplies. Call it through `route`, which does the checks.
+///
+/// The trait is `pub` in a private module, which seals the public traits that extend it.
+#[backend_extension(
+    Flex: cfg(feature = "flex"),
+    NdArray: cfg(feature = "ndarray"),
+    Cube: cfg(feature = "cube"),
+    Autodiff,
+)]
+pub trait Primitives: Backend<Device: KnownDevice> {
+    #[doc(hidden)]
+    fn launch(#[extension_type] x: Operand<Self>, kernel: &Kernel) -> Operand<Self>;
+
+    /// `extra` is the tensor that `Kernel::extra` describes.
+    #[doc(hidden)]
+    fn launch_with(
+        #[extension_type] x: Operand<Self>,
+        #[extension_type] extra: Operand<Self>,
+        kernel: &Kernel,
+    ) -> Operand<Self>;
+}

@@ -1,0 +1,49 @@
+//! The per-channel map of the image ops.
+
+mod arithmetic;
+mod in_order;
+mod planes;
+
+use burn::tensor::DType;
+
+use self::{in_order::InOrder, planes::Planes};
+use super::memory::{
+    buffer::{Writer, Written},
+    view::View,
+};
+use crate::task::{Affine, Arrangement, Windows};
+
+/// Evaluates `$body` with `$real` as the type that a map between these dtypes computes in.
+macro_rules! with_real {
+    ($dtypes:expr, $real:ident => $body:expr) => {
+        if $dtypes.contains(&DType::F64) {
+            type $real = f64;
+            $body
+        } else {
+            type $real = f32;
+            $body
+        }
+    };
+}
+
+/// Maps `x` to a tensor of this shape.
+pub(super) fn run<'a>(affine: &Affine, x: &View, shape: &[usize], out: Writer<'a>) -> Written<'a> {
+    with_real!([x.dtype, affine.dtype], A => match affine.arrangement {
+        Arrangement::Planes => Planes::<A>::new(affine, x.dtype, shape[shape.len() - 3]).of_tensor(x, out),
+        Arrangement::Same { .. } | Arrangement::Pixels => InOrder::<A>::new(affine, x.dtype, shape).run(x, shape, out),
+    })
+}
+
+/// Maps a contiguous tensor in place.
+pub(super) fn in_place(affine: &Affine, shape: &[usize], x: &mut [u8]) {
+    with_real!([affine.dtype], A => InOrder::<A>::new(affine, affine.dtype, shape).in_place(x))
+}
+
+pub(super) fn from_windows<'a>(
+    affine: &Affine,
+    windows: &Windows,
+    planes: usize,
+    out: Writer<'a>,
+) -> Written<'a> {
+    with_real!([affine.dtype], A => Planes::<A>::new(affine, windows.sample, planes).of_windows(windows, out))
+}

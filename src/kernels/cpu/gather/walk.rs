@@ -1,0 +1,227 @@
+//! Walks a gather's axes down to its compiled blocks, or to its rows.
+
+use std::ops::Range;
+
+use bytemuck::pod_read_unaligned;
+use smallvec::{SmallVec, smallvec};
+
+use super::{
+    compile::Compiled,
+    spot::{Spot, constants},
+};
+use crate::{
+    kernels::{
+        cpu::memory::{
+            buffer::Writer,
+            dtype::{repeated, with_type},
+            program::Blocks,
+            vector::vectorized,
+        },
+        trace,
+    },
+    layout::MappedAxis,
+    task::Rule,
+};
+
+/// Parts of up to this many bytes are not cut between threads, or between scratch buffers.
+const WHOLE_UP_TO: usize = 4 << 10;
+/// Below this many bytes, a row is not worth a call to `memcpy`.
+const SHORT_ROW: usize = 32;
+
+/// A gather that can write any range of its output, from any offset in its input.
+pub(crate) struct Gather<'a> {
+    input: &'a [u8],
+    width: usize,
+    axes: &'a [MappedAxis],
+    ends: &'a [i64],
+    /// For each depth, the outputs of the axes from there on.
+    lens: SmallVec<[usize; 8]>,
+    compiled: Option<Box<Compiled>>,
+}
+
+impl<'a> Gather<'a> {
+    #[inline]
+    pub fn new(input: &'a [u8], width: usize, axes: &'a [MappedAxis], ends: &'a [i64]) -> Self {
+        let mut lens: SmallVec<[usize; 8]> = smallvec![1; axes.len() + 1];
+        for depth in (0..axes.len()).rev() {
+            lens[depth] = lens[depth + 1] * axes[depth].len();
+        }
+        let compiled = Compiled::new(axes, width, ends).map(Box::new);
+        Self { input, width, axes, ends, lens, compiled }
+    }
+
+    /// The outputs that are best written together.
+    pub fn unit(&self) -> usize {
+        let group = self.compiled.as_ref().and_then(|compiled| compiled.group.as_ref());
+        let whole = self.lens.iter().copied().find(|len| len * self.width <= WHOLE_UP_TO);
+        whole.unwrap_or(1).max(group.map_or(1, |(_, group)| group.len() / self.width))
+    }
+
+    /// Appends the outputs in `range`.
+    #[inline]
+    pub fn write(&self, offset: isize, range: Range<usize>, out: &mut Writer) {
+        match self.axes {
+            [] => self.row(Spot::At(offset), 1, range.len(), out),
+            _ => self.walk(0, Spot::At(offset), range, out),
+        }
+    }
+
+    /// Appends the outputs in `range` of the block that the axes from `depth` on make.
+    fn walk(&self, depth: usize, spot: Spot, range: Range<usize>, out: &mut Writer) {
+        let (axis, block) = (&self.axes[depth], self.lens[depth + 1]);
+        let whole = match range.len() == self.lens[depth] {
+            true => 0..axis.len(),
+            false => range.start.div_ceil(block)..range.end / block,
+        };
+        let part = |index: usize, part: Range<usize>, out: &mut Writer| {
+            let segment =
+                axis.map.segments(index..index + 1, self.ends).next().expect("one output");
+            let within = part.start - index * block..part.end - index * block;
+            self.walk(depth + 1, spot.follow(axis, segment.origin).0, within, out);
+        };
+        let head = range.start..(whole.start * block).min(range.end);
+        if !head.is_empty() {
+            part(whole.start - 1, head.clone(), out);
+        }
+        match (spot, axis.map.rule) {
+            (Spot::At(offset), Rule::Runs { .. }) if depth + 1 == self.axes.len() => {
+                with_type!(width, self.width, T => self.runs::<T>(offset, axis.stride, whole.clone(), out));
+            }
+            _ => {
+                for segment in axis.map.segments(whole.clone(), self.ends) {
+                    let (spot, step) = spot.follow(axis, segment.origin);
+                    self.panel(depth + 1, spot, step, segment.len, out);
+                }
+            }
+        }
+        let tail = head.end.max(whole.end * block)..range.end;
+        if !tail.is_empty() {
+            part(whole.end, tail, out);
+        }
+    }
+
+    /// Appends `count` whole blocks of the axes from `depth` on, whose spots are `step` apart.
+    #[inline]
+    fn panel(&self, depth: usize, spot: Spot, step: isize, count: usize, out: &mut Writer) {
+        let (inner, width) = (&self.axes[depth..], self.width as isize);
+        match (spot, &self.compiled) {
+            (Spot::Fill(bits), _) if constants(inner).all(|other| other == bits) => {
+                return self.row(spot, 0, count * self.lens[depth], out);
+            }
+            (Spot::At(offset), Some(compiled)) => {
+                let blocks =
+                    Blocks { first: offset * width, step: step * width, count, table: &[0] };
+                match (&compiled.group, &compiled.table) {
+                    (Some((size, group)), _)
+                        if compiled.depth == depth && step == self.axes[depth - 1].stride =>
+                    {
+                        let (groups, step) = (count / size, blocks.step * *size as isize);
+                        group.run(self.input, Blocks { step, count: groups, ..blocks }, out);
+                        let left = count % size * compiled.block.len();
+                        return group.run_front(
+                            self.input,
+                            blocks.first + groups as isize * step,
+                            left,
+                            out,
+                        );
+                    }
+                    (_, Some((first, table))) if *first == depth => {
+                        return compiled.block.run(self.input, Blocks { table, ..blocks }, out);
+                    }
+                    _ if compiled.depth == depth => {
+                        return compiled.block.run(self.input, blocks, out);
+                    }
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+        let spots = (0..count).map(|index| spot.moved(index as isize * step));
+        match (inner, spot) {
+            ([], _) => self.row(spot, step, count, out),
+            ([row], Spot::At(offset)) if row.is_direct() => {
+                with_type!(width, self.width, T => self.rows::<T>(offset, [step, row.stride], [count, row.len()], out));
+            }
+            _ => spots.for_each(|spot| self.walk(depth, spot, 0..self.lens[depth], out)),
+        }
+    }
+
+    /// Appends `len` elements whose sources are `step` apart.
+    #[inline]
+    fn row(&self, spot: Spot, step: isize, len: usize, out: &mut Writer) {
+        match spot {
+            Spot::At(offset) => {
+                with_type!(width, self.width, T => self.rows::<T>(offset, [0, step], [1, len], out))
+            }
+            Spot::Fill(bits) if len * self.width <= 8 * SHORT_ROW => {
+                out.fill(repeated(bits, self.width), len * self.width)
+            }
+            Spot::Fill(bits) => {
+                vectorized!(_ => out.fill(repeated(bits, self.width), len * self.width))
+            }
+        }
+    }
+
+    /// Appends `count` rows of `len` elements, with these strides.
+    fn rows<T: bytemuck::Pod>(
+        &self,
+        offset: isize,
+        [apart, step]: [isize; 2],
+        [count, len]: [usize; 2],
+        out: &mut Writer,
+    ) {
+        let (width, starts) = (size_of::<T>(), (0..count as isize).map(|row| offset + row * apart));
+        match step {
+            0 if len * width >= SHORT_ROW => vectorized!(_ => for start in starts {
+                out.fill(self.pattern::<T>(start), len * width);
+            }),
+            1 if len * width >= SHORT_ROW => {
+                starts.for_each(|start| {
+                    out.copy(&self.input[start as usize * width..][..len * width])
+                });
+            }
+            _ => starts.for_each(|start| {
+                out.extend(len, |i| self.element::<T>(start + i as isize * step))
+            }),
+        }
+    }
+
+    /// Appends the outputs in `range` of a row whose elements each fill a run.
+    fn runs<T: bytemuck::Pod>(
+        &self,
+        offset: isize,
+        stride: isize,
+        range: Range<usize>,
+        out: &mut Writer,
+    ) {
+        trace("gather: runs");
+        let first = if range.start > 0 {
+            self.ends.partition_point(|&end| end as usize <= range.start)
+        } else {
+            0
+        };
+        let (mut at, mut from) = (range.start, offset + first as isize * stride);
+        vectorized!(_ => {
+            for &end in &self.ends[first..] {
+                let end = range.end.min(end as usize);
+                out.fill(self.pattern::<T>(from), (end - at) * size_of::<T>());
+                (at, from) = (end, from + stride);
+                if at == range.end {
+                    break;
+                }
+            }
+            out.fill(0, (range.end - at) * size_of::<T>());
+        });
+    }
+
+    #[inline(always)]
+    fn element<T: bytemuck::Pod>(&self, offset: isize) -> T {
+        pod_read_unaligned(&self.input[offset as usize * size_of::<T>()..][..size_of::<T>()])
+    }
+
+    /// A word that repeats the element.
+    #[inline(always)]
+    fn pattern<T: bytemuck::Pod>(&self, offset: isize) -> u64 {
+        pod_read_unaligned(&bytemuck::bytes_of(&[self.element::<T>(offset); 8])[..8])
+    }
+}

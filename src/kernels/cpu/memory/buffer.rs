@@ -1,0 +1,286 @@
+//! Memory that is yet to be written. The benchmark's copy includes this file, to allocate likewise.
+//!
+//! A kernel is given a [`Writer`] and must hand back a [`Written`], which only a full writer turns
+//! into. So no output is zeroed first, and none can be returned with a gap.
+
+use std::{
+    mem::MaybeUninit,
+    ops::{Deref, DerefMut, Range},
+};
+
+use bytemuck::Pod;
+use smallvec::SmallVec;
+
+use super::threads;
+
+/// The bytes that are staged at a time. A few such buffers fit in the L1 cache.
+pub(crate) const SCRATCH: usize = 8 << 10;
+/// The bytes of a cache line.
+pub(crate) const LINE: usize = 64;
+
+/// From this size on, a buffer asks for huge pages. Writing a fresh one is otherwise bound by
+/// page faults. Smaller ones would hold at most one whole huge page.
+#[cfg(target_os = "linux")]
+const HUGE_PAGES_FROM: usize = 4 << 20;
+/// What a debug build fills fresh memory with. It is a NaN in every float dtype.
+const POISON: u8 = 0xff;
+
+/// Whether the allocator would grant `bytes`. Reserving touches no memory.
+pub(crate) fn can_allocate(bytes: u128) -> bool {
+    usize::try_from(bytes).is_ok_and(|bytes| {
+        let mut probe = Vec::<u8>::new();
+        let granted = probe.try_reserve_exact(bytes).is_ok();
+        // An allocation that nothing sees could be optimized into a success.
+        std::hint::black_box(&probe);
+        granted
+    })
+}
+
+/// A vector of `len` elements that `write` fills, or `None` if the allocator refuses.
+pub(crate) fn filled<T: Pod>(
+    len: usize,
+    write: &mut dyn for<'a> FnMut(Writer<'a>) -> Written<'a>,
+) -> Option<Vec<T>> {
+    let mut buffer = Vec::<T>::new();
+    buffer.try_reserve_exact(len).ok()?;
+    // SAFETY: the vector owns room for `len` elements, and `MaybeUninit` asks nothing of them.
+    let slots =
+        unsafe { std::slice::from_raw_parts_mut(buffer.as_mut_ptr().cast(), len * size_of::<T>()) };
+    #[cfg(target_os = "linux")]
+    advise_huge_pages(slots);
+    if cfg!(debug_assertions) {
+        slots.fill(MaybeUninit::new(POISON));
+    }
+    let whole = (slots.as_ptr().addr(), slots.len());
+    let written = write(Writer { slots, len: 0 });
+    assert_eq!((written.as_ptr().addr(), written.len()), whole, "another buffer was written");
+    // SAFETY: `written` is these very bytes, and any bytes are a valid `T`.
+    unsafe { buffer.set_len(len) };
+    Some(buffer)
+}
+
+#[cfg(target_os = "linux")]
+fn advise_huge_pages(bytes: &mut [MaybeUninit<u8>]) {
+    if bytes.len() < HUGE_PAGES_FROM {
+        return;
+    }
+    // A multiple of every page size that Linux uses.
+    const PAGE: usize = 64 << 10;
+    let skipped = bytes.as_ptr().addr().wrapping_neg() % PAGE;
+    let pages = &mut bytes[skipped..];
+    // SAFETY: the range is page-aligned and ours, and this advice changes no contents. If the
+    // kernel declines it, the buffer just keeps small pages.
+    unsafe {
+        libc::madvise(pages.as_mut_ptr().cast(), pages.len() / PAGE * PAGE, libc::MADV_HUGEPAGE)
+    };
+}
+
+/// Room on the stack for [`SCRATCH`] bytes, and for a store that spills past them.
+#[repr(align(64))]
+pub(crate) struct Scratch([MaybeUninit<u8>; SCRATCH + LINE]);
+
+impl Scratch {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self([MaybeUninit::uninit(); SCRATCH + LINE])
+    }
+
+    /// What `write` appends to an empty buffer.
+    #[inline(always)]
+    pub fn stage<T: Pod>(&mut self, write: impl FnOnce(&mut Writer)) -> &mut [T] {
+        let mut writer = Writer { slots: &mut self.0, len: 0 };
+        write(&mut writer);
+        bytemuck::cast_slice_mut(writer.into_prefix())
+    }
+}
+
+/// Fills memory from its start. The first `len` bytes hold values, and no byte ever loses one.
+pub(crate) struct Writer<'a> {
+    slots: &'a mut [MaybeUninit<u8>],
+    len: usize,
+}
+
+/// All of the memory that a [`Writer`] was given.
+pub(crate) struct Written<'a>(&'a mut [u8]);
+
+impl Deref for Written<'_> {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        self.0
+    }
+}
+
+impl DerefMut for Written<'_> {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        self.0
+    }
+}
+
+impl<'a> Writer<'a> {
+    /// The bytes that are left to write.
+    #[inline(always)]
+    pub fn room(&self) -> usize {
+        self.slots.len() - self.len
+    }
+
+    /// Panics unless every byte has been written.
+    pub fn finish(self) -> Written<'a> {
+        assert_eq!(self.room(), 0, "a kernel left a gap in its output");
+        Written(self.into_prefix())
+    }
+
+    #[inline(always)]
+    fn into_prefix(self) -> &'a mut [u8] {
+        // SAFETY: the first `len` bytes hold values.
+        unsafe { self.slots[..self.len].assume_init_mut() }
+    }
+
+    /// The last `count` elements that were written.
+    #[inline(always)]
+    pub fn last<T: Pod>(&mut self, count: usize) -> &mut [T] {
+        let slots = &mut self.slots[..self.len][self.len - count * size_of::<T>()..];
+        // SAFETY: the first `len` bytes hold values.
+        bytemuck::cast_slice_mut(unsafe { slots.assume_init_mut() })
+    }
+
+    /// Appends `value(i)` for each `i` below `count`.
+    #[inline(always)]
+    pub fn extend<T: Pod>(&mut self, count: usize, mut value: impl FnMut(usize) -> T) {
+        assert!(count <= self.room() / size_of::<T>());
+        let next = self.next().cast::<T>();
+        for i in 0..count {
+            // SAFETY: there is room for `count` values, and a `Pod` has no padding.
+            unsafe { next.add(i).write_unaligned(value(i)) };
+        }
+        self.len += count * size_of::<T>();
+    }
+
+    /// Appends the first `bytes` of `value`. Where there is room, all of it is stored at once.
+    #[inline(always)]
+    pub fn push_front_of<T: Pod>(&mut self, value: T, bytes: usize) {
+        assert!(bytes <= size_of::<T>());
+        if self.room() < size_of::<T>() {
+            return self.copy_rare(value, bytes);
+        }
+        // SAFETY: there is room for it, and a `Pod` has no padding.
+        unsafe { self.next().cast::<T>().write_unaligned(value) };
+        self.len += bytes;
+    }
+
+    #[cold]
+    fn copy_rare<T: Pod>(&mut self, value: T, bytes: usize) {
+        self.copy(&bytemuck::bytes_of(&value)[..bytes]);
+    }
+
+    #[inline(always)]
+    pub fn copy(&mut self, bytes: &[u8]) {
+        self.slots[self.len..][..bytes.len()].write_copy_of_slice(bytes);
+        self.len += bytes.len();
+    }
+
+    /// Appends `bytes` of a pattern that repeats. A short run costs no branch on its length.
+    #[inline(always)]
+    pub fn fill(&mut self, pattern: u64, mut bytes: usize) {
+        if bytes > LINE {
+            self.extend((bytes - 1) / LINE, |_| [pattern; LINE / 8]);
+            bytes = (bytes - 1) % LINE + 1;
+        }
+        self.push_front_of([pattern; LINE / 8], bytes);
+    }
+
+    /// Fills an empty writer in parts that are multiples of `unit` bytes, on several threads if
+    /// the work `moves` enough bytes. `write` gets each part's place, and must fill it.
+    #[inline]
+    pub fn in_parts(
+        mut self,
+        unit: usize,
+        moves: usize,
+        write: impl Fn(Range<usize>, &mut Writer) + Sync,
+    ) -> Written<'a> {
+        threads::for_each_chunk(self.slots, unit, moves, |start, slots| {
+            let range = start..start + slots.len();
+            Writer::fill_all([slots], |parts| write(range, &mut parts[0]));
+        });
+        // The chunks cover the memory, and each was found full.
+        self.len = self.slots.len();
+        self.finish()
+    }
+
+    /// Fills an empty writer as images of `planes` planes, each of `len` elements of `size` bytes.
+    /// `write` gets an image's index, a range of elements, and a writer for them in each plane.
+    pub fn in_planes(
+        mut self,
+        [planes, len, size]: [usize; 3],
+        moves: usize,
+        write: impl Fn(usize, Range<usize>, &mut [Writer]) + Sync,
+    ) -> Written<'a> {
+        let (plane, image) = (len * size, planes * len * size);
+        assert!(self.slots.len().is_multiple_of(image));
+        let cuts = threads::tasks(moves).div_ceil(self.slots.len() / image).min(len);
+        if cuts == 1 {
+            threads::for_each_chunk(self.slots, image, moves, |start, slots| {
+                for (slots, index) in slots.chunks_mut(image).zip(start / image..) {
+                    Writer::fill_all(slots.chunks_mut(plane), |parts| write(index, 0..len, parts));
+                }
+            });
+        } else {
+            let tasks = self.slots.chunks_mut(image).enumerate().flat_map(|(index, slots)| {
+                let mut rests: SmallVec<[_; 4]> = slots.chunks_mut(plane).collect();
+                (0..cuts).map(move |cut| {
+                    let range = threads::share(len, cut, cuts);
+                    let parts =
+                        rests.iter_mut().map(|rest| rest.split_off_mut(..range.len() * size));
+                    let parts: Option<SmallVec<[_; 4]>> = parts.collect();
+                    (index, range, parts.expect("the shares add up to a plane"))
+                })
+            });
+            threads::for_each(tasks, |(index, range, parts)| {
+                Writer::fill_all(parts, |parts| write(index, range, parts));
+            });
+        }
+        // The parts cover the memory, and each was found full.
+        self.len = self.slots.len();
+        self.finish()
+    }
+
+    /// Has `write` fill each of `parts`, and panics if it does not.
+    #[inline]
+    fn fill_all(
+        parts: impl IntoIterator<Item = &'a mut [MaybeUninit<u8>]>,
+        write: impl FnOnce(&mut [Writer]),
+    ) {
+        let mut writers: SmallVec<[_; 4]> =
+            parts.into_iter().map(|slots| Writer { slots, len: 0 }).collect();
+        let places = |writers: &[Writer]| {
+            writers.iter().fold(0usize, |sum, part| sum.wrapping_add(part.slots.as_ptr().addr()))
+        };
+        let given = places(&writers);
+        write(&mut writers);
+        let full = writers.iter().all(|part| part.room() == 0) && places(&writers) == given;
+        assert!(full, "a kernel left a gap in its output");
+    }
+
+    /// The next byte to write, with [`room`](Self::room) after it. Store only values there.
+    #[inline(always)]
+    pub(super) fn next(&mut self) -> *mut u8 {
+        self.slots.as_mut_ptr().cast::<u8>().wrapping_add(self.len)
+    }
+
+    /// # Safety
+    ///
+    /// That many bytes from [`next`](Self::next) must lie within the room, and have been written.
+    #[inline(always)]
+    pub(super) unsafe fn advance(&mut self, bytes: usize) {
+        self.len += bytes;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    #[should_panic(expected = "left a gap")]
+    fn a_part_with_a_gap_is_refused() {
+        super::filled::<u8>(9, &mut |out| out.in_parts(1, 9, |_, out| out.fill(0, 8)));
+    }
+}

@@ -1,0 +1,229 @@
+//! Reads and writes tensors of any dtype as the floats that arithmetic is done in.
+
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::*;
+
+use burn::tensor::{DType, bf16, f16};
+use bytemuck::{Pod, cast};
+#[cfg(target_arch = "x86_64")]
+use fearless_simd::kernel;
+use fearless_simd::{Simd, SimdFloat, SimdFloatElement, f32x8, f64x8, prelude::*, u16x8, u32x8};
+use half::slice::HalfFloatSliceExt;
+use num_traits::AsPrimitive;
+
+use super::{
+    buffer::{SCRATCH, Writer},
+    dtype::with_type,
+    vector::{load, vectorized},
+};
+
+/// The elements that arithmetic takes at a time.
+pub(crate) const LANES: usize = 8;
+/// The most elements of any dtype that a scratch buffer holds.
+pub(crate) const CHUNK: usize = SCRATCH / size_of::<f64>();
+
+/// The type that arithmetic is done in: `f64` for f64 tensors, and `f32` for all others.
+pub(crate) trait Real:
+    Float<Real = Self> + SimdFloatElement + num_traits::Float + AsPrimitive<f32> + AsPrimitive<f64>
+{
+    type Lanes<S: Simd>: SimdFloat<S, Element = Self, Array = [Self; LANES]>;
+    const DTYPE: DType;
+
+    fn of<T: AsPrimitive<f32> + AsPrimitive<f64>>(value: T) -> Self;
+
+    /// Whether a tensor of `dtype` holds this very type.
+    fn is(dtype: DType) -> bool {
+        dtype.is_float() && dtype.size() == size_of::<Self>()
+    }
+}
+
+/// The element of a float tensor.
+pub(crate) trait Float: Pod + Send + Sync {
+    type Real: Real;
+
+    fn widen<S: Simd>(simd: S, values: [Self; LANES]) -> Lanes<Self::Real, S>;
+    fn narrow<S: Simd>(simd: S, lanes: Lanes<Self::Real, S>) -> [Self; LANES];
+}
+
+pub(crate) type Lanes<A, S> = <A as Real>::Lanes<S>;
+
+macro_rules! real {
+    ($ty:ty, $lanes:ident, $dtype:ident) => {
+        impl Real for $ty {
+            type Lanes<S: Simd> = $lanes<S>;
+            const DTYPE: DType = DType::$dtype;
+
+            #[inline(always)]
+            fn of<T: AsPrimitive<f32> + AsPrimitive<f64>>(value: T) -> Self {
+                AsPrimitive::<$ty>::as_(value)
+            }
+        }
+
+        impl Float for $ty {
+            type Real = $ty;
+
+            #[inline(always)]
+            fn widen<S: Simd>(simd: S, values: [Self; LANES]) -> $lanes<S> {
+                $lanes::load_array(simd, values)
+            }
+
+            #[inline(always)]
+            fn narrow<S: Simd>(_: S, lanes: $lanes<S>) -> [Self; LANES] {
+                lanes.to_array()
+            }
+        }
+    };
+}
+real!(f32, f32x8, F32);
+real!(f64, f64x8, F64);
+
+impl Float for f16 {
+    type Real = f32;
+
+    #[inline(always)]
+    fn widen<S: Simd>(simd: S, values: [Self; LANES]) -> f32x8<S> {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = simd.level().as_avx2() {
+            kernel!(
+                #[inline(always)]
+                fn convert(avx2: Avx2, halves: __m128i) -> __m256 {
+                    _mm256_cvtph_ps(halves)
+                }
+            );
+            return convert(avx2, cast(values)).simd_into(simd);
+        }
+        let mut wide = [0.0; LANES];
+        values.convert_to_f32_slice(&mut wide);
+        f32x8::load_array(simd, wide)
+    }
+
+    #[inline(always)]
+    #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+    fn narrow<S: Simd>(simd: S, lanes: f32x8<S>) -> [Self; LANES] {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = simd.level().as_avx2() {
+            kernel!(
+                #[inline(always)]
+                fn convert(avx2: Avx2, singles: __m256) -> __m128i {
+                    _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(singles)
+                }
+            );
+            return cast(convert(avx2, lanes.into()));
+        }
+        let mut halves = [f16::ZERO; LANES];
+        halves.convert_from_f32_slice(lanes.as_slice());
+        halves
+    }
+}
+
+impl Float for bf16 {
+    type Real = f32;
+
+    #[inline(always)]
+    fn widen<S: Simd>(simd: S, values: [Self; LANES]) -> f32x8<S> {
+        let (low, high) = u16x8::load_array(simd, cast(values)).widen();
+        (low.combine(high) << 16u32).bitcast()
+    }
+
+    #[inline(always)]
+    fn narrow<S: Simd>(_: S, lanes: f32x8<S>) -> [Self; LANES] {
+        let bits: u32x8<S> = lanes.bitcast();
+        // To the nearest, and at a tie to the even one. That carry could make a number of a NaN.
+        let rounded = bits + ((bits >> 16u32) & 1) + 0x7fff;
+        let (low, high) = (lanes.is_nan().select(bits | 0x40_0000, rounded) >> 16u32).split();
+        cast(low.relaxed_narrow(high).to_array())
+    }
+}
+
+/// Appends `count` elements, given the lanes from each multiple of [`LANES`] on. Those past the
+/// last may hold anything.
+#[inline(always)]
+pub(crate) fn write_lanes<S: Simd, T: Float>(
+    simd: S,
+    count: usize,
+    out: &mut Writer,
+    mut lanes: impl FnMut(usize) -> Lanes<T::Real, S>,
+) {
+    let whole = count / LANES;
+    out.extend(
+        whole,
+        #[inline(always)]
+        |i| T::narrow(simd, lanes(i * LANES)),
+    );
+    if count > whole * LANES {
+        out.push_front_of(T::narrow(simd, lanes(whole * LANES)), count % LANES * size_of::<T>());
+    }
+}
+
+/// The lanes from `at` on.
+#[inline(always)]
+pub(crate) fn read_lanes<S: Simd, T: Float>(simd: S, values: &[T], at: usize) -> Lanes<T::Real, S> {
+    T::widen(simd, load(values, at as isize))
+}
+
+/// Appends, as `A`, the `len` elements of `bytes` that lie `stride` apart from `offset` on.
+pub(crate) fn widen_into<A: Real>(
+    (bytes, dtype): (&[u8], DType),
+    [offset, stride]: [isize; 2],
+    len: usize,
+    out: &mut Writer,
+) {
+    fn halves<T: Float>(values: &[T], len: usize, out: &mut Writer) {
+        vectorized!(simd => write_lanes::<_, T::Real>(simd, len, out, #[inline(always)] |at| read_lanes(simd, values, at)));
+    }
+    fn any<T: Pod + AsPrimitive<f32> + AsPrimitive<f64>, A: Real>(
+        values: &[T],
+        [offset, stride]: [isize; 2],
+        len: usize,
+        out: &mut Writer,
+    ) {
+        if stride != 1 {
+            return out.extend(len, |i| A::of(values[(offset + i as isize * stride) as usize]));
+        }
+        let values = &values[offset as usize..][..len];
+        vectorized!(_ => out.extend(len, #[inline(always)] |i| A::of(values[i])));
+    }
+    let row = || &bytes[offset as usize * dtype.size()..];
+    match (dtype, A::DTYPE, stride) {
+        (DType::F16, DType::F32, 1) => halves::<f16>(bytemuck::cast_slice(row()), len, out),
+        (DType::BF16, DType::F32, 1) => halves::<bf16>(bytemuck::cast_slice(row()), len, out),
+        _ => {
+            with_type!(all, dtype, T => any::<T, A>(bytemuck::cast_slice(bytes), [offset, stride], len, out))
+        }
+    }
+}
+
+/// Appends `values` as `dtype`: a float, or a sample, which is clamped and rounded.
+pub(crate) fn narrow_into<A: Real>(values: &[A], dtype: DType, out: &mut Writer) {
+    fn halves<T: Float<Real = f32>>(values: &[f32], out: &mut Writer) {
+        vectorized!(simd => write_lanes::<_, T>(simd, values.len(), out, #[inline(always)] |at| read_lanes(simd, values, at)));
+    }
+    fn any<A: Real, T: Pod>(values: &[A], out: &mut Writer, convert: impl Fn(A) -> T) {
+        vectorized!(_ => out.extend(values.len(), #[inline(always)] |i| convert(values[i])));
+    }
+    match (dtype, A::DTYPE) {
+        (DType::F16, DType::F32) => halves::<f16>(bytemuck::cast_slice(values), out),
+        (DType::BF16, DType::F32) => halves::<bf16>(bytemuck::cast_slice(values), out),
+        (DType::U8, _) => any(values, out, |x| sample(x, u8::MAX.into()) as u8),
+        (DType::U16, _) => any(values, out, |x| sample(x, u16::MAX)),
+        _ => {
+            with_type!(floats, dtype, T => any(values, out, |x| AsPrimitive::<T>::as_(AsPrimitive::<f64>::as_(x))))
+        }
+    }
+}
+
+/// Clamps to `0..=max` and rounds half to even. NaN gives 0.
+#[inline(always)]
+fn sample<A: Real>(value: A, max: u16) -> u16 {
+    let clamped = if value > A::zero() {
+        if value < A::of(max) { value } else { A::of(max) }
+    } else {
+        A::zero()
+    };
+    // From here on floats are whole numbers, so the sum rounds, and its low bits are the result.
+    let shifted = clamped + A::epsilon().recip();
+    match A::DTYPE {
+        DType::F64 => AsPrimitive::<f64>::as_(shifted).to_bits() as u16,
+        _ => AsPrimitive::<f32>::as_(shifted).to_bits() as u16,
+    }
+}

@@ -1,0 +1,178 @@
+//! Splits work over rayon's pool. The benchmark's copy includes this file, to split likewise.
+
+use std::{ops::Range, sync::Mutex};
+
+/// Work that moves fewer bytes stays on the calling thread, which is done before another wakes.
+const PARALLEL_FROM: usize = 768 << 10;
+
+/// More tasks than threads, so that a thread that wakes late or has slow items does fewer.
+const TASKS_PER_THREAD: usize = 8;
+
+/// The fewest bytes that are worth a task.
+const SMALLEST_TASK: usize = 64 << 10;
+
+/// How many tasks to make of work that moves `bytes`.
+#[inline]
+pub(crate) fn tasks(bytes: usize) -> usize {
+    if bytes < PARALLEL_FROM {
+        return 1;
+    }
+    match pool::threads() {
+        1 => 1,
+        threads => (threads * TASKS_PER_THREAD).min(bytes / SMALLEST_TASK),
+    }
+}
+
+/// Calls `work` on ranges that cover `0..items` once. `bytes` is what all of it moves.
+#[inline]
+pub(crate) fn for_each_range(items: usize, bytes: usize, work: impl Fn(Range<usize>) + Sync) {
+    match tasks(bytes).min(items) {
+        0 => {}
+        1 => work(0..items),
+        tasks => for_each((0..tasks).map(|task| share(items, task, tasks)), work),
+    }
+}
+
+/// Calls `work` on chunks of `values` that are multiples of `unit` long, with each chunk's start.
+#[inline]
+pub(crate) fn for_each_chunk<T: Send>(
+    values: &mut [T],
+    unit: usize,
+    bytes: usize,
+    work: impl Fn(usize, &mut [T]) + Sync,
+) {
+    let tasks = tasks(bytes);
+    if tasks == 1 || values.len() <= unit {
+        return work(0, values);
+    }
+    let each = values.len().div_ceil(tasks).next_multiple_of(unit);
+    for_each(values.chunks_mut(each).enumerate(), |(index, chunk)| work(index * each, chunk));
+}
+
+/// Runs both, side by side if together they move enough bytes.
+pub(crate) fn join(bytes: usize, mut a: impl FnMut() + Send, mut b: impl FnMut() + Send) {
+    if tasks(bytes) == 1 {
+        a();
+        return b();
+    }
+    let both: [&mut (dyn FnMut() + Send); 2] = [&mut a, &mut b];
+    for_each(both.into_iter(), |half| half());
+}
+
+/// Part `index` of `0..len`, cut into `parts` that are as equal as can be.
+pub(crate) fn share(len: usize, index: usize, parts: usize) -> Range<usize> {
+    let edge = |index: usize| len / parts * index + index.min(len % parts);
+    edge(index)..edge(index + 1)
+}
+
+/// Calls `work` once on each task, on the calling thread and on helpers from the pool.
+pub(crate) fn for_each<T: Send>(tasks: impl Iterator<Item = T>, work: impl Fn(T) + Sync) {
+    let tasks: Vec<_> = tasks.map(|task| Mutex::new(Some(task))).collect();
+    let threads = pool::threads().min(tasks.len()).max(1);
+    // Each thread starts on its own stretch, which its cache may still hold from the last op, and
+    // then takes what is left of the others' from the far end.
+    pool::run(threads, &|thread| {
+        let own = share(tasks.len(), thread, threads);
+        let others = (0..own.start).rev().chain((own.end..tasks.len()).rev());
+        let take = |task: usize| tasks[task].lock().expect("taking cannot panic").take();
+        own.chain(others).filter_map(take).for_each(&work);
+    });
+}
+
+#[cfg(feature = "rayon")]
+mod pool {
+    use std::{
+        any::Any,
+        panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+        sync::{
+            Arc, Mutex,
+            atomic::{
+                AtomicUsize,
+                Ordering::{AcqRel, Acquire, Release},
+            },
+        },
+        thread::{self, Thread},
+        time::{Duration, Instant},
+    };
+
+    /// How long the caller waits awake for helpers to finish their last task.
+    const SPIN: Duration = Duration::from_micros(200);
+    /// The bit of a job's state that turns late helpers away. The others count those at work.
+    const CLOSED: usize = 1 << (usize::BITS - 1);
+
+    type Work<'a> = dyn Fn(usize) + Sync + 'a;
+
+    struct Job {
+        /// Valid until the job is closed and no helper is at work.
+        work: *const Work<'static>,
+        state: AtomicUsize,
+        caller: Thread,
+        panic: Mutex<Option<Box<dyn Any + Send>>>,
+    }
+
+    // SAFETY: the pointer stands for a shared reference to a closure that is `Sync`.
+    unsafe impl Send for Job {}
+    // SAFETY: as above.
+    unsafe impl Sync for Job {}
+
+    pub fn threads() -> usize {
+        rayon::current_num_threads()
+    }
+
+    /// Calls `work(0)`, and offers the pool `work(1..threads)` for as long as that takes.
+    ///
+    /// Rayon's own scopes will not do. A pool thread that waits in one runs other jobs, and if
+    /// those need a lock that it holds, as Burn's graph is held during a backward pass, it hangs.
+    /// Here the caller waits only for helpers that have begun, and they wait for nothing.
+    pub fn run(threads: usize, work: &Work) {
+        // SAFETY: only the lifetime changes, and `Job::help` keeps within the real one.
+        let erased = unsafe { std::mem::transmute::<*const Work, *const Work<'static>>(work) };
+        let (state, panic) = Default::default();
+        let job = Arc::new(Job { work: erased, state, caller: thread::current(), panic });
+        let own = catch_unwind(AssertUnwindSafe(|| {
+            for index in 1..threads {
+                let job = job.clone();
+                rayon::spawn(move || job.help(index));
+            }
+            work(0);
+        }));
+        if job.state.fetch_or(CLOSED, AcqRel) > 0 {
+            let start = Instant::now();
+            while job.state.load(Acquire) != CLOSED {
+                if start.elapsed() < SPIN { thread::yield_now() } else { thread::park() }
+            }
+        }
+        if let Some(panic) = own.err().or_else(|| job.panic.lock().ok()?.take()) {
+            resume_unwind(panic);
+        }
+    }
+
+    impl Job {
+        fn help(&self, index: usize) {
+            let enter = |state| (state & CLOSED == 0).then_some(state + 1);
+            if self.state.fetch_update(AcqRel, Acquire, enter).is_err() {
+                return;
+            }
+            // SAFETY: this helper entered before the job was closed, so `run`, which borrows the
+            // closure, cannot return until it has left below.
+            let outcome = catch_unwind(AssertUnwindSafe(|| unsafe { (*self.work)(index) }));
+            if let (Err(panic), Ok(mut slot)) = (outcome, self.panic.lock()) {
+                *slot = Some(panic);
+            }
+            if self.state.fetch_sub(1, Release) == CLOSED + 1 {
+                self.caller.unpark();
+            }
+        }
+    }
+}
+
+#[cfg(not(feature = "rayon"))]
+mod pool {
+    pub fn threads() -> usize {
+        1
+    }
+
+    pub fn run(_threads: usize, work: &dyn Fn(usize)) {
+        work(0);
+    }
+}

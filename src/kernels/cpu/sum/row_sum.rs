@@ -1,0 +1,228 @@
+//! The adjoint of a gather along the last axis: sums one row of the gradient.
+
+use std::ops::Range;
+
+use burn::tensor::DType;
+use bytemuck::cast_slice;
+use fearless_simd::{Simd, prelude::*};
+
+use crate::{
+    kernels::{
+        cpu::memory::{
+            buffer::{Scratch, Writer},
+            floats::{CHUNK, LANES, Lanes, Real, read_lanes, widen_into},
+            threads,
+            vector::vectorized,
+        },
+        trace,
+    },
+    layout::MappedAxis,
+    task::{Origin, Rule},
+};
+
+/// A longer run is summed as two halves.
+const RUN_IN_TURN: usize = CHUNK;
+
+pub(super) struct RowSum<'a, A> {
+    grad: (&'a [u8], DType),
+    /// All of the gradient, if its rows are contiguous and need no conversion.
+    pub native: Option<&'a [A]>,
+    pub axis: MappedAxis,
+    ends: &'a [i64],
+}
+
+impl<'a, A: Real> RowSum<'a, A> {
+    pub fn new(grad: (&'a [u8], DType), axis: MappedAxis, ends: &'a [i64]) -> Self {
+        let native = (A::is(grad.1) && axis.stride == 1).then(|| cast_slice(grad.0));
+        Self { grad, native, axis, ends }
+    }
+
+    /// The most columns that one [`write`](Self::write) can take.
+    pub fn limit(&self) -> usize {
+        if self.native.is_some() { usize::MAX } else { CHUNK }
+    }
+
+    /// Calls `with` on the elements at `positions` of the row at `offset`, and maybe on more.
+    #[inline]
+    fn load<R>(&self, offset: isize, positions: Range<usize>, with: impl FnOnce(&[A]) -> R) -> R {
+        let (stride, mut scratch) = (self.axis.stride, Scratch::new());
+        let first = offset + positions.start as isize * stride;
+        with(match self.native {
+            Some(values) => &values[first as usize..],
+            None => scratch
+                .stage(|out| widen_into::<A>(self.grad, [first, stride], positions.len(), out)),
+        })
+    }
+
+    /// Appends these columns of the sum of the row at `offset`.
+    pub fn write(&self, offset: isize, columns: Range<usize>, out: &mut Writer) {
+        let map = &self.axis.map;
+        match map.rule {
+            Rule::Keep => self.load(offset, columns.clone(), |values| {
+                out.copy(cast_slice(&values[..columns.len()]))
+            }),
+            Rule::Repeat { count } if count <= RUN_IN_TURN => {
+                let most = self.limit() / count;
+                for start in columns.clone().step_by(most) {
+                    let len = most.min(columns.end - start);
+                    self.load(offset, start * count..(start + len) * count, |values| {
+                        groups(values, count, len, out)
+                    });
+                }
+            }
+            Rule::Runs { .. } => self.runs(offset, columns, out),
+            Rule::Pad { start, padding }
+                if padding.is_constant() || map.output <= padding.kept + CHUNK =>
+            {
+                // The kept elements get their own gradient, and then that of each border element.
+                let interior = padding.interior(map.output);
+                let [from, to] = [start, start + interior.len()]
+                    .map(|column| column.clamp(columns.start, columns.end));
+                out.fill(0, (from - columns.start) * size_of::<A>());
+                if from < to {
+                    let first = interior.start + from - start;
+                    self.load(offset, first..first + to - from, |values| {
+                        out.copy(cast_slice(&values[..to - from]))
+                    });
+                }
+                out.fill(0, (columns.end - to) * size_of::<A>());
+                if !padding.is_constant() {
+                    for side in [0..interior.start, interior.end..map.output] {
+                        self.add_border(offset, side, columns.start, out.last(columns.len()));
+                    }
+                }
+            }
+            Rule::Slice { .. } | Rule::Repeat { .. } | Rule::Pad { .. } => {
+                out.extend(columns.len(), |i| self.by_preimage(offset, columns.start + i));
+            }
+        }
+    }
+
+    /// Adds these columns, [`CHUNK`] at most, of the sum of the row at `offset` to `sums`.
+    pub fn add(&self, offset: isize, columns: Range<usize>, sums: &mut [A]) {
+        let mut add = |row: &[A]| vectorized!(_ => sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += *value));
+        match self.axis.is_direct() {
+            true => self.load(offset, columns, add),
+            false => add(Scratch::new().stage(|out| self.write(offset, columns, out))),
+        }
+    }
+
+    /// Adds the gradient at the positions in `side` to `sums`, which begin at column `first`.
+    fn add_border(&self, offset: isize, side: Range<usize>, first: usize, sums: &mut [A]) {
+        if side.is_empty() {
+            return;
+        }
+        self.load(offset, side.clone(), |values| {
+            let mut values = values.iter();
+            for segment in self.axis.map.segments(side, &[]) {
+                let Origin::Read { index, step } = segment.origin else {
+                    unreachable!("it is no constant")
+                };
+                for (i, &value) in values.by_ref().take(segment.len).enumerate() {
+                    let column = index.wrapping_add_signed(i as isize * step);
+                    if let Some(sum) = sums.get_mut(column.wrapping_sub(first)) {
+                        *sum += value;
+                    }
+                }
+            }
+        });
+    }
+
+    /// Takes as many runs at a time as one load can hold.
+    fn runs(&self, offset: isize, mut columns: Range<usize>, out: &mut Writer) {
+        trace("sum: runs in a row");
+        while !columns.is_empty() {
+            let start = columns.start.checked_sub(1).map_or(0, |before| self.ends[before] as usize);
+            let ends = &self.ends[columns.clone()];
+            let fits = |end: &i64| *end as usize - start <= RUN_IN_TURN;
+            let count =
+                if fits(&ends[ends.len() - 1]) { ends.len() } else { ends.partition_point(fits) };
+            match ends[..count].last() {
+                None => out.extend(1, |_| self.by_preimage(offset, columns.start)),
+                Some(&end) if end as usize == start => out.fill(0, count * size_of::<A>()),
+                Some(&end) => self.load(offset, start..end as usize, |values| {
+                    let mut at = 0;
+                    vectorized!(simd => out.extend(count, #[inline(always)] |i| {
+                        let end = ends[i] as usize - start;
+                        sum(simd, values, std::mem::replace(&mut at, end)..end)
+                    }));
+                }),
+            }
+            columns.start += count.max(1);
+        }
+    }
+
+    fn by_preimage(&self, offset: isize, column: usize) -> A {
+        let (preimage, stride) = (self.axis.map.preimage(column, self.ends), self.axis.stride);
+        let run = |i: usize| {
+            let first = offset + preimage.starts[i] as isize * stride;
+            self.run(first, preimage.step as isize * stride, preimage.counts[i])
+        };
+        match preimage.counts {
+            [0, 0] => A::zero(),
+            [_, 0] => run(0),
+            _ => run(0) + run(1),
+        }
+    }
+
+    /// The sum of `len` elements of the gradient.
+    fn run(&self, offset: isize, stride: isize, len: usize) -> A {
+        if len == 0 {
+            return A::zero();
+        }
+        if len <= RUN_IN_TURN {
+            let mut scratch = Scratch::new();
+            let values = match self.native {
+                Some(values) if stride == 1 || len == 1 => &values[offset as usize..],
+                _ => scratch.stage(|out| widen_into::<A>(self.grad, [offset, stride], len, out)),
+            };
+            return if len == 1 {
+                values[0]
+            } else {
+                vectorized!(simd => sum(simd, values, 0..len))
+            };
+        }
+        let (half, [mut first, mut second]) = (len / 2, [A::zero(); 2]);
+        threads::join(
+            len * size_of::<A>(),
+            || first = self.run(offset, stride, half),
+            || second = self.run(offset + half as isize * stride, stride, len - half),
+        );
+        first + second
+    }
+}
+
+/// Appends the sums of `len` groups of `count` consecutive values.
+fn groups<A: Real>(values: &[A], count: usize, len: usize, out: &mut Writer) {
+    #[inline(always)]
+    fn unrolled<A: Real, const COUNT: usize>(values: &[A], len: usize, out: &mut Writer) {
+        let groups = &values.as_chunks::<COUNT>().0[..len];
+        out.extend(
+            len,
+            #[inline(always)]
+            |i| groups[i][1..].iter().fold(groups[i][0], |sum, &value| sum + value),
+        );
+    }
+    vectorized!(simd => match count {
+        2 => unrolled::<A, 2>(values, len, out),
+        3 => unrolled::<A, 3>(values, len, out),
+        4 => unrolled::<A, 4>(values, len, out),
+        5 => unrolled::<A, 5>(values, len, out),
+        6 => unrolled::<A, 6>(values, len, out),
+        _ => out.extend(len, #[inline(always)] |i| sum(simd, values, i * count..(i + 1) * count)),
+    });
+}
+
+/// The sum of a run. A short one costs no branch on its length: lanes past its end are masked.
+#[inline(always)]
+fn sum<S: Simd, A: Real>(simd: S, values: &[A], run: Range<usize>) -> A {
+    let zero = Lanes::<A, S>::splat(simd, A::zero());
+    let (mut sums, mut at) = (zero, run.start);
+    while run.end - at > LANES {
+        sums += read_lanes(simd, values, at);
+        at += LANES;
+    }
+    let lanes = Lanes::<A, S>::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7].map(A::of::<u8>));
+    let inside = lanes.simd_lt(Lanes::<A, S>::splat(simd, A::of((run.end - at) as u8)));
+    (sums + inside.select(read_lanes(simd, values, at), zero)).reduce_sum()
+}

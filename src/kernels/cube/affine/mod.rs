@@ -1,0 +1,134 @@
+//! The per-channel map of the image ops, for any layout.
+
+mod arithmetic;
+mod job;
+mod planes;
+mod quantize;
+
+use burn::tensor::Shape;
+use burn_cubecl::tensor::CubeTensor;
+use cubecl::prelude::*;
+
+use self::{
+    arithmetic::{Arithmetic, apply, arithmetic, unpack},
+    job::Job,
+};
+use crate::{
+    kernels::cube::support::{
+        launch::{
+            Indices, Output, Store, buffer, element, is_writable, lanes, real, strides, units,
+        },
+        source_index::{SourceIndex, SourceIndexBuilder, fetch},
+    },
+    layout::strides::contiguous,
+    task::{Affine, Arrangement},
+};
+
+/// `bits` is the width of a sample if the input is packed, and 0 otherwise.
+#[cube(launch_unchecked, address_type = "dynamic")]
+fn affine_kernel<I: Numeric, A: Float, O: Float, M: Size, N: Size>(
+    input: &[Vector<I, M>],
+    output: &mut [Vector<O, N>],
+    table: &Sequence<Box<[A]>>,
+    arithmetic: &Arithmetic,
+    from: &SourceIndex,
+    channels: &SourceIndex,
+    vectors: usize,
+    #[comptime] bits: usize,
+    #[comptime] in_place: bool,
+    #[define(I, A, O)] _dtypes: [ElemType; 3],
+) {
+    if ABSOLUTE_POS >= vectors {
+        terminate!();
+    }
+    let lanes = N::value();
+    let mut values = Vector::<A, N>::empty();
+    if comptime![bits == 0] {
+        values = Vector::cast_from(fetch::<I, M, N>(input, from, ABSOLUTE_POS, I::from_int(0)));
+    } else {
+        let spots = from.spots(ABSOLUTE_POS, lanes);
+        #[unroll]
+        for lane in 0..lanes {
+            let index = spots.index(lane).offset;
+            let word = u32::cast_from(input[index / comptime![32 / bits]].extract(0usize));
+            values.insert(lane, A::cast_from(unpack(word, index, bits)));
+        }
+    }
+    let channels = channels.spots(ABSOLUTE_POS, lanes);
+    #[unroll]
+    for lane in 0..lanes {
+        values.insert(
+            lane,
+            apply::<A>(arithmetic, table, values.extract(lane), channels.index(lane).offset),
+        );
+    }
+    let to = if in_place { from.spot(ABSOLUTE_POS).offset } else { ABSOLUTE_POS };
+    output[to] = Vector::cast_from(values);
+}
+
+pub(crate) fn run(x: CubeTensor, affine: &Affine, shape: &Shape, in_place: bool) -> CubeTensor {
+    let (mut strides, samples) = match (&affine.packed, affine.arrangement) {
+        (Some(packed), Arrangement::Planes) => (contiguous(&packed.shape), shape),
+        (Some(packed), _) => (strides(&x), &packed.shape),
+        (None, _) => (strides(&x), shape),
+    };
+    affine.to_output_order(&mut strides);
+    let packed = affine.packed.as_ref();
+    let job = Job {
+        x: &x,
+        affine,
+        shape: samples,
+        strides,
+        bits: packed.map_or(0, |packed| 8 * packed.sample.size()),
+        indices: Indices::new(&[&x], packed.map_or(0, |packed| packed.shape.num_elements())),
+    };
+    let output = match affine.arrangement {
+        Arrangement::Pixels if job.bits > 0 => Some(quantize::run(&job, shape)),
+        Arrangement::Planes => planes::try_run(&job, shape).or_else(|| launch(&job, shape, false)),
+        Arrangement::Pixels => launch(&job, shape, false),
+        Arrangement::Same { .. } => launch(&job, shape, in_place && is_writable(&x)),
+    };
+    output.unwrap_or(x)
+}
+
+/// The new tensor, unless the map is done in place.
+fn launch(job: &Job, shape: &Shape, in_place: bool) -> Option<CubeTensor> {
+    let Job { x, affine, indices, .. } = *job;
+    let (source, real) = (job.source(), real(affine.dtype));
+    let output = (!in_place).then(|| Output::new(x, shape, affine.dtype));
+    let store = Store::new(output, x, &source, lanes(x, affine.dtype).min(lanes(x, real)));
+    let lanes = store.lanes;
+    let builder = SourceIndexBuilder::new(indices);
+    let (from, loaded) = match job.bits {
+        0 => builder.widest(x, &source, lanes),
+        _ => (builder.build(&source, lanes), 1),
+    };
+    let (arithmetic, table) = arithmetic(x, affine, real);
+    let vectors = source.len().div_ceil(lanes);
+    let input = buffer(x, x.dtype.size() * loaded);
+    let target = store.buffer(&input);
+    let (count, dim) = units(x, vectors);
+    // SAFETY: a source index gives only offsets of elements of `x`, or channels that have statistics. A
+    // new output is padded to `vectors`, and in place each unit writes just what it read.
+    unsafe {
+        affine_kernel::launch_unchecked(
+            &x.client,
+            count,
+            dim,
+            indices.0,
+            loaded,
+            lanes,
+            input,
+            target,
+            table.into_iter().collect(),
+            arithmetic,
+            from,
+            builder.build(&job.channels(), lanes),
+            vectors,
+            job.bits,
+            in_place,
+            [x.dtype, real, affine.dtype].map(element),
+        );
+    }
+    store.into_new_tensor()
+}

@@ -1,0 +1,112 @@
+//! Pixels to planes, taking up to four channels apart in registers so that each is read once.
+
+use burn::tensor::Shape;
+use burn_cubecl::tensor::CubeTensor;
+use cubecl::prelude::*;
+
+use super::{
+    arithmetic::{Arithmetic, apply, arithmetic, unpack},
+    job::Job,
+};
+use crate::{
+    kernels::cube::support::{
+        launch::{Output, buffer, element, is_aligned, real, units},
+        walk::{Walk, walk},
+    },
+    layout::{Space, strides::contiguous},
+};
+
+/// The pixels that one unit takes. At any width they fill whole words.
+const PIXELS: usize = 4;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Format {
+    /// The samples in a pixel.
+    samples: usize,
+    /// The sample that each plane takes.
+    picks: Vec<usize>,
+    /// The width of a packed sample, or 0.
+    bits: usize,
+}
+
+#[cube(launch_unchecked, address_type = "dynamic")]
+fn planes_kernel<I: Numeric, A: Float, O: Float, M: Size>(
+    input: &[Vector<I, M>],
+    output: &mut [Vector<O, Const<4>>],
+    table: &Sequence<Box<[A]>>,
+    arithmetic: &Arithmetic,
+    walk: &Walk,
+    apart: usize,
+    #[comptime] format: Format,
+    #[define(I, A, O)] _dtypes: [ElemType; 3],
+) {
+    if ABSOLUTE_POS >= walk.len {
+        terminate!();
+    }
+    let (from, to) = walk.offsets(ABSOLUTE_POS);
+    let bits = comptime![format.bits];
+    // A load brings this many samples: a vector of them, or a packed word.
+    let each = comptime![32usize.checked_div(bits).unwrap_or(PIXELS)];
+    let mut loaded = Sequence::<Vector<I, M>>::new();
+    #[unroll]
+    for i in 0..comptime![format.samples * PIXELS / each] {
+        loaded.push(input[from * comptime![PIXELS / each] + i]);
+    }
+    #[unroll]
+    for plane in 0..comptime![format.picks.len()] {
+        let mut values = Vector::<O, Const<4>>::empty();
+        #[unroll]
+        for pixel in 0..PIXELS {
+            let index = comptime![pixel * format.samples + format.picks[plane]];
+            let vector = loaded[comptime![index / each]];
+            let sample = if comptime![bits == 0] {
+                A::cast_from(vector.extract(comptime![index % each]))
+            } else {
+                A::cast_from(unpack(u32::cast_from(vector.extract(0usize)), index, bits))
+            };
+            values.insert(pixel, O::cast_from(apply::<A>(arithmetic, table, sample, plane)));
+        }
+        output[to + plane * apart] = values;
+    }
+}
+
+/// Runs the job if its pixels have no gaps and its rows are aligned.
+pub(crate) fn try_run(job: &Job, shape: &Shape) -> Option<CubeTensor> {
+    let Job { x, affine, indices, bits, .. } = *job;
+    let mut axes: Vec<_> = Space::axes(shape, [&job.strides, &contiguous(shape)]).collect();
+    let planes = axes.remove(affine.channel_axis(shape.len()));
+    let input = affine.packed.as_ref().map_or(x.meta.shape(), |packed| &packed.shape);
+    let samples = input[input.len() - 1];
+    let space = Space::new([0; 2], axes);
+    let dense =
+        samples <= 4 && planes.strides[0] == 1 && space.row().strides == [samples as isize, 1];
+    let apart = planes.strides[1] as usize;
+    let space =
+        space.grouped(PIXELS).filter(|_| dense && is_aligned(x) && apart.is_multiple_of(PIXELS))?;
+
+    let real = real(affine.dtype);
+    let (arithmetic, table) = arithmetic(x, affine, real);
+    let picks = (0..planes.len).map(|plane| affine.source_channel(plane)).collect();
+    let loaded = if bits == 0 { PIXELS } else { 1 };
+    let output = Output::new(x, shape, affine.dtype);
+    let (count, dim) = units(x, space.len());
+    // SAFETY: the space counts whole groups of pixels, which lie in `x` and in every plane.
+    unsafe {
+        planes_kernel::launch_unchecked(
+            &x.client,
+            count,
+            dim,
+            indices.0,
+            loaded,
+            buffer(x, x.dtype.size() * loaded),
+            output.buffer(affine.dtype.size() * PIXELS),
+            table.into_iter().collect(),
+            arithmetic,
+            walk(&space, indices),
+            apart / PIXELS,
+            Format { samples, picks, bits },
+            [x.dtype, real, affine.dtype].map(element),
+        );
+    }
+    Some(output.tensor)
+}

@@ -1,0 +1,57 @@
+//! Maximum, minimum and median, with our rules for ties and NaN, which Burn's reductions lack.
+
+use burn::backend::{Backend, TensorMetadata, tensor::FloatTensor};
+
+use crate::{
+    kernels::stock::support::{bool_dtype, middle},
+    task::Statistic,
+};
+
+/// The statistic of `window` along its middle axis.
+pub(crate) fn ordered<B: Backend>(window: FloatTensor<B>, statistic: Statistic) -> FloatTensor<B> {
+    let (shape, dtype) = (window.shape(), window.dtype().into());
+    let bools = bool_dtype::<B>(&window.device());
+    let ones_where = |mask| B::bool_into_float(mask, dtype);
+    let spread = |x: &FloatTensor<B>| B::float_expand(x.clone(), shape.clone());
+
+    let detached = B::float_detach(window.clone());
+    let nans = B::float_is_nan(detached.clone(), bools);
+    let values = B::float_mask_fill(detached.clone(), nans.clone(), 0.into());
+    let ties =
+        |value: &FloatTensor<B>| ones_where(B::float_equal(values.clone(), spread(value), bools));
+    let shared = |value: FloatTensor<B>| {
+        let ties = ties(&value);
+        (value, B::float_div(ties.clone(), B::float_sum_dim(ties, 1)))
+    };
+    let (value, weights) = match statistic {
+        Statistic::Maximum => shared(B::float_max_dim(values.clone(), 1)),
+        Statistic::Minimum => shared(B::float_min_dim(values.clone(), 1)),
+        _ => {
+            let sorted = B::float_sort(values.clone(), 1, false);
+            // The element of this rank in a stable sort: its value, and a 1 in its place.
+            let ranked = |rank: usize| {
+                let value = B::float_slice(sorted.clone(), &middle(rank..rank + 1));
+                let lower = ones_where(B::float_lower(values.clone(), spread(&value), bools));
+                let ties = ties(&value);
+                let count =
+                    B::float_add(B::float_cumsum(ties.clone(), 1), B::float_sum_dim(lower, 1));
+                let reached = B::float_equal_elem(count, (rank as u64 + 1).into(), bools);
+                (value, B::float_mul(ties, ones_where(reached)))
+            };
+            let (low, high) = (ranked((shape[1] - 1) / 2), ranked(shape[1] / 2));
+            let mean = |a, b| {
+                B::float_add(B::float_mul_scalar(a, 0.5.into()), B::float_mul_scalar(b, 0.5.into()))
+            };
+            (mean(low.0, high.0), mean(low.1, high.1))
+        }
+    };
+    let any_nan =
+        B::float_greater_elem(B::float_sum_dim(ones_where(nans.clone()), 1), 0.into(), bools);
+    let value = B::float_mask_fill(value, any_nan, f64::NAN.into());
+
+    // Subtracting this changes no value, but gives each finite element its weight as a gradient.
+    let finite = B::float_lower_elem(B::float_abs(values), f64::INFINITY.into(), bools);
+    let skipped = B::bool_or(B::bool_not(finite), nans);
+    let zeros = B::float_mask_fill(B::float_sub(detached, window), skipped, 0.into());
+    B::float_sub(value, B::float_sum_dim(B::float_mul(zeros, weights), 1))
+}

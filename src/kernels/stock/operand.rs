@@ -1,0 +1,171 @@
+//! A backend primitive of any kind.
+
+use burn::{
+    backend::{
+        Backend, ExtensionType, TensorMetadata,
+        tensor::{BoolTensor, FloatTensor, IntTensor},
+    },
+    tensor::{DType, Shape, Slice, TensorData, try_read_sync},
+};
+
+use crate::error::Error;
+
+#[derive(Clone, Debug, ExtensionType)]
+pub enum Operand<B: Backend> {
+    Float(FloatTensor<B>),
+    Int(IntTensor<B>),
+    Bool(BoolTensor<B>),
+}
+
+/// Evaluates one expression on whichever primitive an operand holds.
+macro_rules! any {
+    ($operand:expr, $x:ident => $body:expr) => {
+        match $operand {
+            Operand::Float($x) => $body,
+            Operand::Int($x) => $body,
+            Operand::Bool($x) => $body,
+        }
+    };
+}
+
+/// Calls the stock op for the operand's kind.
+macro_rules! stock {
+    ($operand:expr, [$float:ident, $int:ident, $bool:ident]($($arg:expr),*)) => {
+        match $operand {
+            Self::Float(x) => Self::Float(B::$float(x, $($arg),*)),
+            Self::Int(x) => Self::Int(B::$int(x, $($arg),*)),
+            Self::Bool(x) => Self::Bool(B::$bool(x, $($arg),*)),
+        }
+    };
+}
+
+impl<B: Backend> TensorMetadata for Operand<B> {
+    type Device = B::Device;
+
+    fn dtype(&self) -> DType {
+        any!(self, x => x.dtype())
+    }
+
+    fn shape(&self) -> Shape {
+        any!(self, x => x.shape())
+    }
+
+    fn device(&self) -> B::Device {
+        any!(self, x => x.device())
+    }
+
+    fn can_mut(&self) -> bool {
+        any!(self, x => x.can_mut())
+    }
+}
+
+#[cfg(any(feature = "flex", feature = "ndarray", feature = "cube"))]
+impl<B, T> Operand<B>
+where
+    B: Backend<FloatTensorPrimitive = T, IntTensorPrimitive = T, BoolTensorPrimitive = T>,
+    T: TensorMetadata,
+{
+    pub(crate) fn as_any(&self) -> &T {
+        any!(self, x => x)
+    }
+
+    pub(crate) fn into_any(self) -> T {
+        any!(self, x => x)
+    }
+
+    pub(crate) fn from_any(x: T) -> Self {
+        match x.dtype() {
+            DType::Bool(_) => Self::Bool(x),
+            dtype if dtype.is_float() => Self::Float(x),
+            _ => Self::Int(x),
+        }
+    }
+}
+
+impl<B: Backend> Operand<B> {
+    pub(crate) fn float(self) -> FloatTensor<B> {
+        match self {
+            Self::Float(x) => x,
+            other => unreachable!("expected a float, got {:?}", other.dtype()),
+        }
+    }
+
+    pub(crate) fn int(self) -> IntTensor<B> {
+        match self {
+            Self::Int(x) => x,
+            other => unreachable!("expected an int, got {:?}", other.dtype()),
+        }
+    }
+
+    pub(crate) fn bool(self) -> BoolTensor<B> {
+        match self {
+            Self::Bool(x) => x,
+            other => unreachable!("expected a bool, got {:?}", other.dtype()),
+        }
+    }
+
+    pub(crate) fn zeros(shape: Shape, dtype: DType, device: &B::Device) -> Self {
+        match dtype {
+            DType::Bool(_) => Self::Bool(B::bool_zeros(shape, device, dtype.into())),
+            _ if dtype.is_float() => Self::Float(B::float_zeros(shape, device, dtype.into())),
+            _ => Self::Int(B::int_zeros(shape, device, dtype.into())),
+        }
+    }
+
+    pub(crate) fn from_data(data: TensorData, device: &B::Device) -> Self {
+        match data.dtype() {
+            DType::Bool(_) => Self::Bool(B::bool_from_data(data, device)),
+            dtype if dtype.is_float() => Self::Float(B::float_from_data(data, device)),
+            _ => Self::Int(B::int_from_data(data, device)),
+        }
+    }
+
+    /// Copies the tensor to the host, on behalf of `op`.
+    pub(crate) fn read(self, op: &'static str) -> Result<TensorData, Error> {
+        let data = match self {
+            Self::Float(x) => try_read_sync(B::float_into_data(x)),
+            Self::Int(x) => try_read_sync(B::int_into_data(x)),
+            Self::Bool(x) => try_read_sync(B::bool_into_data(x)),
+        };
+        data.ok_or_else(|| Error::read_failed(op, "this platform cannot wait for a device"))?
+            .map_err(|cause| Error::read_failed(op, cause))
+    }
+
+    pub(crate) fn reshape(self, shape: impl Into<Shape>) -> Self {
+        stock!(self, [float_reshape, int_reshape, bool_reshape](shape.into()))
+    }
+
+    pub(crate) fn permute(self, axes: &[usize]) -> Self {
+        stock!(self, [float_permute, int_permute, bool_permute](axes))
+    }
+
+    pub(crate) fn expand(self, shape: impl Into<Shape>) -> Self {
+        stock!(self, [float_expand, int_expand, bool_expand](shape.into()))
+    }
+
+    pub(crate) fn slice(self, slices: &[Slice]) -> Self {
+        stock!(self, [float_slice, int_slice, bool_slice](slices))
+    }
+
+    pub(crate) fn select(self, axis: usize, indices: IntTensor<B>) -> Self {
+        match self {
+            Self::Float(x) => Self::Float(B::float_select(x, axis, indices)),
+            Self::Int(x) => Self::Int(B::int_select(x, axis, indices)),
+            // Flex's `bool_select` gives its result the dtype u8.
+            Self::Bool(x) => {
+                let (bools, ints) = (x.dtype().into(), indices.dtype().into());
+                let selected = B::int_select(B::bool_into_int(x, ints), axis, indices);
+                Self::Bool(B::int_equal_elem(selected, 1.into(), bools))
+            }
+        }
+    }
+
+    pub(crate) fn cat(parts: Vec<Self>, axis: usize) -> Self {
+        let mut parts = parts.into_iter().peekable();
+        match parts.peek().expect("something to join") {
+            Self::Float(_) => Self::Float(B::float_cat(parts.map(Self::float).collect(), axis)),
+            Self::Int(_) => Self::Int(B::int_cat(parts.map(Self::int).collect(), axis)),
+            Self::Bool(_) => Self::Bool(B::bool_cat(parts.map(Self::bool).collect(), axis)),
+        }
+    }
+}

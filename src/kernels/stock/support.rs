@@ -1,0 +1,76 @@
+//! Small compositions that the stock kernels share.
+
+use burn::{
+    backend::{
+        Backend, TensorMetadata, get_or_init_device_settings,
+        tensor::{FloatTensor, IntTensor},
+    },
+    tensor::{BoolDType, DType, FloatDType, Slice, TensorData},
+};
+
+use super::operand::Operand;
+use crate::task::AxisMap;
+
+pub(crate) fn slice_of(map: &AxisMap) -> Slice {
+    let (first, step) = map.window();
+    let (first, last) = (first as isize, first as isize + (map.output as isize - 1) * step);
+    Slice::new(first.min(last), Some(first.max(last) + 1), step)
+}
+
+/// Returns `result`, made to depend on `input` so that `input` gets a gradient of zeros.
+pub(crate) fn link<B: Backend>(result: Operand<B>, input: Operand<B>) -> Operand<B> {
+    match (result, input) {
+        (Operand::Float(result), Operand::Float(input)) if B::ad_enabled(&input.device()) => {
+            let shape = result.shape();
+            let parts = [result, input]
+                .map(|x| Operand::<B>::Float(x.clone()).reshape([x.shape().num_elements()]));
+            Operand::cat(parts.into(), 0).slice(&[(0..shape.num_elements()).into()]).reshape(shape)
+        }
+        (result, _) => result,
+    }
+}
+
+/// `[outer, shape[axis], inner]`
+pub(crate) fn around(shape: &[usize], axis: usize) -> [usize; 3] {
+    [shape[..axis].iter().product(), shape[axis], shape[axis + 1..].iter().product()]
+}
+
+/// A slice of the middle axis of a tensor of rank 3.
+pub(crate) fn middle(slice: impl Into<Slice>) -> [Slice; 3] {
+    [Slice::full(), slice.into(), Slice::full()]
+}
+
+/// Casts half floats to f32, in which their arithmetic is done.
+pub(crate) fn widen<B: Backend>(x: FloatTensor<B>) -> FloatTensor<B> {
+    match x.dtype() {
+        DType::F16 | DType::BF16 => B::float_cast(x, FloatDType::F32),
+        _ => x,
+    }
+}
+
+pub(crate) fn cast<B: Backend>(x: FloatTensor<B>, dtype: DType) -> FloatTensor<B> {
+    match x.dtype() == dtype {
+        true => x,
+        false => B::float_cast(x, dtype.into()),
+    }
+}
+
+/// Host values as a tensor of this shape, with the dtype and device of `like`.
+pub(crate) fn floats<B: Backend>(
+    values: Vec<f64>,
+    shape: &[usize],
+    like: &FloatTensor<B>,
+) -> FloatTensor<B> {
+    let data = TensorData::new(values, shape).convert_dtype(like.dtype());
+    B::float_from_data(data, &like.device())
+}
+
+pub(crate) fn indices<B: Backend>(values: Vec<i64>, device: &B::Device) -> IntTensor<B> {
+    let dtype = get_or_init_device_settings::<B>(device).int_dtype;
+    let len = values.len();
+    B::int_from_data(TensorData::new(values, [len]).convert_dtype(dtype.into()), device)
+}
+
+pub(crate) fn bool_dtype<B: Backend>(device: &B::Device) -> BoolDType {
+    get_or_init_device_settings::<B>(device).bool_dtype
+}

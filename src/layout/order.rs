@@ -1,0 +1,95 @@
+//! Runs a kernel with its axes in the order in which its input lies in memory.
+//!
+//! A convolution on a GPU returns its channels last in memory, and the next one wants them so. A
+//! contiguous result in between would cost two transpositions. In the input's order it costs none.
+
+use std::cmp::Reverse;
+
+use smallvec::SmallVec;
+
+use super::strides;
+use crate::task::{
+    Affine, Arrangement, AxisMap, Kernel, Place, Rule, SubAxis, Task, sub_axis::in_output_order,
+};
+
+/// The axes, from the slowest in memory to the fastest.
+pub(crate) struct Order(pub SmallVec<[usize; 8]>);
+
+impl Order {
+    /// The order of an input with these strides, if its last axis is not the fastest and the
+    /// kernel gives the same values in that order.
+    #[inline]
+    pub fn new(kernel: &Kernel, strides: &[isize]) -> Option<Self> {
+        // Other axes take no room in memory, and stay where they are.
+        let moving = || (0..strides.len()).filter(|&a| kernel.input[a] > 1 && strides[a] != 0);
+        let last = strides[moving().next_back()?].unsigned_abs();
+        if moving().all(|axis| strides[axis].unsigned_abs() >= last)
+            || kernel.output.len() != strides.len()
+        {
+            return None;
+        }
+        let mut sorted: SmallVec<[usize; 8]> = moving().collect();
+        sorted.sort_by_key(|&axis| Reverse(strides[axis].unsigned_abs()));
+        let mut order = Self((0..strides.len()).collect());
+        moving().zip(sorted).for_each(|(place, axis)| order.0[place] = axis);
+        // A result's axis of length 1 must not be the fastest. If Burn's fusion works in place on
+        // such a tensor, it miscomputes the block's other results.
+        let fastest = order.0.iter().rposition(|&axis| kernel.output[axis] > 1)?;
+        order.0[fastest..].rotate_left(1);
+        let same_values = match &kernel.task {
+            Task::Shuffle(_) | Task::AddSlice(_) | Task::AddInto(_) => true,
+            // The order of the mapped axes decides a corner's constant, and how a sum rounds.
+            Task::Gather(maps) | Task::GatherSum(maps) => {
+                let per_item =
+                    |map: &AxisMap| matches!(map.rule, Rule::Runs { per_item: true, .. });
+                maps.len() == strides.len()
+                    && order.0.iter().filter(|&&axis| !maps[axis].is_keep()).is_sorted()
+                    && (order.0[0] == 0 || !maps.iter().any(per_item))
+            }
+            Task::Affine(affine) => matches!(affine.arrangement, Arrangement::Same { .. }),
+            Task::Reshape
+            | Task::Reduce(..)
+            | Task::ReduceAdjoint(..)
+            | Task::Scan { .. }
+            | Task::Pad(_)
+            | Task::PadAdjoint(_) => false,
+        };
+        (same_values && !order.0.is_sorted()).then_some(order)
+    }
+
+    /// The permutation that takes a result in this order back to the kernel's.
+    pub fn back(&self) -> SmallVec<[usize; 8]> {
+        strides::inverse(&self.0)
+    }
+
+    /// The kernel for an input, and an addend, that are permuted to this order.
+    pub fn permuted(&self, kernel: &Kernel) -> Kernel {
+        let (order, back) = (&self.0, self.back());
+        let maps = |maps: &[AxisMap]| order.iter().map(|&axis| maps[axis]).collect();
+        let place = |place: Place| match place {
+            Place::ABSENT => place,
+            Place { axis, step } => Place::new(back[axis], step),
+        };
+        let moved = |s: &SubAxis| SubAxis::new(s.len, place(s.from), place(s.to));
+        let task = match &kernel.task {
+            Task::Shuffle(old) => Task::Shuffle(in_output_order(old.iter().map(moved).collect())),
+            Task::Gather(old) => Task::Gather(maps(old)),
+            Task::GatherSum(old) => Task::GatherSum(maps(old)),
+            Task::AddSlice(old) => Task::AddSlice(maps(old)),
+            Task::AddInto(old) => Task::AddInto(maps(old)),
+            Task::Affine(affine) => {
+                let axis = back[affine.channel_axis(order.len())];
+                Task::Affine(Affine { arrangement: Arrangement::Same { axis }, ..affine.clone() })
+            }
+            Task::Reshape
+            | Task::Reduce(..)
+            | Task::ReduceAdjoint(..)
+            | Task::Scan { .. }
+            | Task::Pad(_)
+            | Task::PadAdjoint(_) => unreachable!("{:?} has no order", kernel.task),
+        };
+        let [input, output] = [&kernel.input, &kernel.output]
+            .map(|shape| order.iter().map(|&axis| shape[axis]).collect());
+        Kernel { op: kernel.op, input, output, task, run_ends: kernel.run_ends.clone() }
+    }
+}

@@ -1,0 +1,110 @@
+//! How samples relate to floats.
+
+use burn::tensor::{DType, FloatDType};
+
+use super::per_channel::{self, PerChannel};
+use crate::{
+    error::{Call, Error, ensure},
+    task::{Affine, Arrangement, Direction},
+};
+
+/// How [`image_from_bytes`](super::image_from_bytes) and [`image_into_bytes`](super::image_into_bytes) relate samples to floats:
+/// `x = (sample / scale - mean) / std`.
+///
+/// ```
+/// use burn::prelude::*;
+/// use burn_shapeops::prelude::*;
+///
+/// // YOLOX takes BGR in 0..=255.
+/// let options = ImageOptions::new().with_scale(1.0).with_bgr(true).with_drop_alpha(true);
+/// let x = image_from_bytes(&[1u8, 2, 3, 255], [1, 1, 4], &options, &Device::default());
+/// assert_eq!(x.into_data(), TensorData::from([[[3f32]], [[2.]], [[1.]]]));
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct ImageOptions {
+    mean: PerChannel,
+    std: PerChannel,
+    scale: Option<f64>,
+    bgr: bool,
+    pub(super) drop_alpha: bool,
+    pub(super) dtype: FloatDType,
+}
+
+impl Default for ImageOptions {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl ImageOptions {
+    /// Every channel as it comes, scaled to `0..=1`, in f32.
+    pub fn new() -> Self {
+        Self {
+            mean: 0.0.into(),
+            std: 1.0.into(),
+            scale: None,
+            bgr: false,
+            drop_alpha: false,
+            dtype: FloatDType::F32,
+        }
+    }
+
+    /// The mean of each of the tensor's channels, in the tensor's order.
+    pub fn with_mean(self, mean: impl Into<PerChannel>) -> Self {
+        Self { mean: mean.into(), ..self }
+    }
+
+    /// The standard deviation of each of the tensor's channels, in the tensor's order.
+    pub fn with_std(self, std: impl Into<PerChannel>) -> Self {
+        Self { std: std.into(), ..self }
+    }
+
+    /// What samples are divided by. The default is 255 for `u8` and 65535 for `u16`.
+    pub fn with_scale(self, scale: f64) -> Self {
+        Self { scale: Some(scale), ..self }
+    }
+
+    /// Whether the first and third channels change places, from BGR to RGB or back.
+    pub fn with_bgr(self, bgr: bool) -> Self {
+        Self { bgr, ..self }
+    }
+
+    /// Whether [`image_from_bytes`](super::image_from_bytes) leaves out the last of two or four channels.
+    pub fn with_drop_alpha(self, drop_alpha: bool) -> Self {
+        Self { drop_alpha, ..self }
+    }
+
+    /// The dtype of the tensor that [`image_from_bytes`](super::image_from_bytes) makes.
+    pub fn with_dtype(self, dtype: FloatDType) -> Self {
+        Self { dtype, ..self }
+    }
+
+    /// The conversion from samples to a tensor with this many channels of `dtype`.
+    pub(super) fn affine(
+        &self,
+        call: Call,
+        white: f64,
+        channels: usize,
+        dtype: DType,
+    ) -> Result<Affine, Error> {
+        let scale = self.scale.unwrap_or(white);
+        let computed = per_channel::as_computed(scale, dtype);
+        ensure!(
+            call,
+            computed.is_finite() && computed != 0.0,
+            "scale {scale:?} must be finite and not zero"
+        );
+        ensure!(
+            call,
+            !self.bgr || matches!(channels, 3 | 4),
+            "bgr needs 3 or 4 channels, not {channels}"
+        );
+        let [mean, std] =
+            per_channel::checked(call, channels, dtype, self.mean.clone(), self.std.clone())?;
+        Ok(Affine {
+            scale,
+            bgr: self.bgr,
+            ..Affine::new(Direction::Normalize, Arrangement::Planes, mean, std, dtype)
+        })
+    }
+}

@@ -1,0 +1,55 @@
+//! Between `Tensor` and the backend traits.
+
+use burn::{
+    backend::{Dispatch, DispatchTensor, TensorMetadata, TensorPrimitive},
+    tensor::{
+        DType, Tensor,
+        kind::{Basic, Kind},
+    },
+};
+
+use crate::{
+    dispatch::{Operand, route},
+    task::Kernel,
+};
+
+/// Unwraps a tensor for the backend traits, dequantizing it if need be.
+pub(super) fn primitive<const D: usize, K: Basic>(tensor: Tensor<D, K>) -> DispatchTensor {
+    let tensor = tensor.into_dispatch();
+    match tensor.dtype() {
+        DType::QFloat(_) => TensorPrimitive::<Dispatch>::QFloat(tensor).tensor(),
+        _ => tensor,
+    }
+}
+
+/// Runs a kernel on a tensor from [`primitive`], for an op that has no backend trait.
+#[track_caller]
+pub(super) fn run<const D: usize, K: Basic>(kernel: &Kernel, x: DispatchTensor) -> Tensor<D, K> {
+    let run = |x| route::unary::<Dispatch>(kernel, x);
+    Tensor::from_dispatch(match K::KIND {
+        Kind::Float => run(Operand::Float(x)).float(),
+        Kind::Int => run(Operand::Int(x)).int(),
+        Kind::Bool => run(Operand::Bool(x)).bool(),
+    })
+}
+
+/// Calls the backend trait method for the tensor kind `$kind`, and wraps its result.
+macro_rules! by_kind {
+    ($kind:ty, [$float:ident, $int:ident, $bool:ident] $args:tt) => {{
+        use burn::{backend::Dispatch, tensor::kind::Kind};
+        burn::tensor::Tensor::from_dispatch(match <$kind>::KIND {
+            Kind::Float => Dispatch::$float $args,
+            Kind::Int => Dispatch::$int $args,
+            Kind::Bool => Dispatch::$bool $args,
+        })
+    }};
+}
+pub(super) use by_kind;
+
+mod sealed {
+    /// Keeps the extension traits to `Tensor`, so that they can gain methods.
+    pub trait Sealed {}
+}
+pub(super) use sealed::Sealed;
+
+impl<const D: usize, K: Basic> Sealed for Tensor<D, K> {}

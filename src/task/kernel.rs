@@ -1,0 +1,190 @@
+//! The description of one pass over memory.
+
+use std::sync::Arc;
+
+use burn::tensor::{DType, Shape};
+
+use super::{
+    affine::{Affine, Arrangement},
+    axis_map::{AxisMap, Rule},
+    border::ComputedPad,
+    extra::Extra,
+    sub_axis::{Reducer, SubAxis},
+};
+
+/// A task with its shapes. Plans make it, and have checked that the sizes do not overflow.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// The op that the kernel belongs to, for messages.
+    pub(crate) op: &'static str,
+    pub(crate) input: Shape,
+    pub(crate) output: Shape,
+    pub(crate) task: Task,
+    /// The table of a [`Rule::Runs`], if the host knows it.
+    pub(crate) run_ends: Option<Arc<Vec<i64>>>,
+}
+
+/// Match on this without a wildcard, so that a new task fails to compile until it is handled.
+#[derive(Clone, Debug)]
+pub(crate) enum Task {
+    /// The same elements in the same order, in the output's shape.
+    Reshape,
+    /// Moves sub-axes, which are listed in the output's order. The result may be a view.
+    Shuffle(Vec<SubAxis>),
+    /// A shuffle that reduces along the sub-axes that the output lacks, which are listed last.
+    Reduce(Reducer, Vec<SubAxis>),
+    /// The adjoint of that reduction, with the same list. A maximum or minimum saves its input.
+    ReduceAdjoint(Reducer, Vec<SubAxis>),
+    /// Reads through a map on each axis of the input. The result may then be flattened.
+    Gather(Vec<AxisMap>),
+    /// The adjoint of that gather: each element sums the places that read it.
+    GatherSum(Vec<AxisMap>),
+    /// The running total of counts along the last axis, each clamped below at 0, that stops rising
+    /// at `limit`. A single count stands for its whole row.
+    Scan {
+        limit: usize,
+        dtype: DType,
+    },
+    Affine(Affine),
+    /// Adds a slice of the addend to the input.
+    AddSlice(Vec<AxisMap>),
+    /// Adds the addend to a slice of the input.
+    AddInto(Vec<AxisMap>),
+    Pad(ComputedPad),
+    /// The adjoint of that pad. A half float is rounded only once, at the end. An order statistic
+    /// saves its result.
+    PadAdjoint(ComputedPad),
+}
+
+impl Task {
+    pub fn shuffle(sub_axes: Vec<SubAxis>) -> Self {
+        match sub_axes.iter().all(|sub_axis| sub_axis.from == sub_axis.to) {
+            true => Self::Reshape,
+            false => Self::Shuffle(sub_axes),
+        }
+    }
+
+    pub fn gather(maps: Vec<AxisMap>) -> Self {
+        match maps.iter().all(AxisMap::is_keep) {
+            true => Self::Reshape,
+            false => Self::Gather(maps),
+        }
+    }
+
+    /// The map of each axis, for the tasks that have them.
+    pub fn maps(&self) -> &[AxisMap] {
+        match self {
+            Self::Gather(maps)
+            | Self::GatherSum(maps)
+            | Self::AddSlice(maps)
+            | Self::AddInto(maps) => maps,
+            Self::Pad(pad) | Self::PadAdjoint(pad) => &pad.maps,
+            Self::Reshape
+            | Self::Shuffle(_)
+            | Self::Reduce(..)
+            | Self::ReduceAdjoint(..)
+            | Self::Scan { .. }
+            | Self::Affine(_) => &[],
+        }
+    }
+}
+
+impl Kernel {
+    pub(crate) fn new(op: &'static str, input: Shape, output: Shape, task: Task) -> Self {
+        Self { op, input, output, task, run_ends: None }
+    }
+
+    /// Whether the result is the input itself.
+    pub(crate) fn is_identity(&self) -> bool {
+        matches!(self.task, Task::Reshape) && self.input == self.output
+    }
+
+    /// Whether the result is empty, or all zeros because there is nothing to read.
+    pub(crate) fn is_all_zeros(&self) -> bool {
+        let fills = || match &self.task {
+            Task::Gather(maps) | Task::Pad(ComputedPad { maps, .. }) => {
+                maps.iter().any(|map| matches!(map.rule, Rule::Pad { .. }))
+            }
+            // The mean of nothing is NaN.
+            Task::Reduce(reducer, _) => *reducer == Reducer::Mean,
+            Task::Reshape
+            | Task::Shuffle(_)
+            | Task::ReduceAdjoint(..)
+            | Task::GatherSum(_)
+            | Task::Scan { .. }
+            | Task::Affine(_)
+            | Task::AddSlice(_)
+            | Task::AddInto(_)
+            | Task::PadAdjoint(_) => false,
+        };
+        self.output.contains(&0) || (self.input.contains(&0) && !fills())
+    }
+
+    /// The result's dtype, given the input's.
+    pub(crate) fn dtype(&self, input: DType) -> DType {
+        match self.task {
+            Task::Scan { dtype, .. } | Task::Affine(Affine { dtype, .. }) => dtype,
+            Task::Reshape
+            | Task::Shuffle(_)
+            | Task::Reduce(..)
+            | Task::ReduceAdjoint(..)
+            | Task::Gather(_)
+            | Task::GatherSum(_)
+            | Task::AddSlice(_)
+            | Task::AddInto(_)
+            | Task::Pad(_)
+            | Task::PadAdjoint(_) => input,
+        }
+    }
+
+    /// Whether the result is written over an input of this dtype that nothing else holds.
+    pub(crate) fn works_in_place(&self, input: DType) -> bool {
+        match &self.task {
+            Task::Affine(affine) => {
+                matches!(affine.arrangement, Arrangement::Same { .. }) && affine.dtype == input
+            }
+            Task::AddSlice(_) | Task::AddInto(_) => true,
+            Task::Reshape
+            | Task::Shuffle(_)
+            | Task::Reduce(..)
+            | Task::ReduceAdjoint(..)
+            | Task::Gather(_)
+            | Task::GatherSum(_)
+            | Task::Scan { .. }
+            | Task::Pad(_)
+            | Task::PadAdjoint(_) => false,
+        }
+    }
+
+    /// The tensor that the kernel takes beside its input, as that tensor's shape.
+    pub(crate) fn extra(&self) -> Extra<Shape> {
+        match &self.task {
+            Task::Gather(maps) | Task::GatherSum(maps) if self.run_ends.is_none() => {
+                let table = maps.iter().find_map(|map| match map.rule {
+                    Rule::Runs { per_item: true, .. } => Some([maps[0].input, map.input].into()),
+                    Rule::Runs { per_item: false, .. } => Some([map.input].into()),
+                    Rule::Keep | Rule::Slice { .. } | Rule::Repeat { .. } | Rule::Pad { .. } => {
+                        None
+                    }
+                });
+                table.map_or(Extra::None, Extra::RunEnds)
+            }
+            Task::AddSlice(maps) => Extra::Addend(maps.iter().map(|map| map.input).collect()),
+            Task::AddInto(maps) => Extra::Addend(maps.iter().map(|map| map.output).collect()),
+            Task::ReduceAdjoint(Reducer::Maximum | Reducer::Minimum, _) => {
+                Extra::Saved(self.output.clone())
+            }
+            Task::PadAdjoint(pad) if pad.depends_on_order() => Extra::Saved(self.input.clone()),
+            Task::Reshape
+            | Task::Shuffle(_)
+            | Task::Reduce(..)
+            | Task::ReduceAdjoint(Reducer::Sum | Reducer::Mean, _)
+            | Task::Gather(_)
+            | Task::GatherSum(_)
+            | Task::Scan { .. }
+            | Task::Affine(_)
+            | Task::Pad(_)
+            | Task::PadAdjoint(_) => Extra::None,
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! What a kernel is to do, as plain data. Nothing here knows strides, a backend or `Tensor`.
+
+mod adjoint;
+mod affine;
+mod axis_map;
+mod border;
+mod extra;
+mod kernel;
+mod number;
+mod stack;
+pub(crate) mod sub_axis;
+mod window;
+
+pub(crate) use adjoint::Saves;
+pub(crate) use affine::{Affine, Arrangement, Coefficients, Direction, Packed};
+pub(crate) use axis_map::{AxisMap, Edge, Origin, Padding, Rule};
+pub(crate) use border::{BorderFill, BorderFormula, ComputedPad, OddTerm, Statistic};
+pub(crate) use extra::Extra;
+pub(crate) use kernel::{Kernel, Task};
+pub(crate) use number::Number;
+pub(crate) use stack::Stack;
+pub(crate) use sub_axis::{Place, Reducer, SubAxis};
+pub(crate) use window::{Window, Windows};

@@ -1,0 +1,114 @@
+//! The CPU kernels under a limit on memory. A refusal must be an error, never an abort.
+
+use std::{
+    alloc::{GlobalAlloc, Layout, System},
+    cell::Cell,
+};
+
+use burn::{prelude::*, tensor::DType};
+use burn_shapeops::{ErrorKind, prelude::*, try_image_from_bytes, try_image_into_bytes};
+
+use crate::{paths::is_cpu, support::catch};
+
+matrix!(results_are_refused, scratch_is_small_or_refused, try_forms_return_the_refusal);
+
+thread_local!(static LEFT: Cell<Option<usize>> = const { Cell::new(None) });
+
+/// Grants a thread that has a budget only what is left of it.
+struct Limited;
+
+#[global_allocator]
+static ALLOCATOR: Limited = Limited;
+
+// SAFETY: every call goes to the system's allocator unchanged, or fails as an allocator may.
+unsafe impl GlobalAlloc for Limited {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        match LEFT.get().map(|left| left.checked_sub(layout.size())) {
+            Some(None) => return std::ptr::null_mut(),
+            left => LEFT.set(left.flatten()),
+        }
+        // SAFETY: the caller keeps the same contract.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        LEFT.set(LEFT.get().map(|left| left + layout.size()));
+        // SAFETY: the caller keeps the same contract.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+const KIB: usize = 1 << 10;
+
+/// Runs `work` on one thread, which may allocate `budget` bytes more than it holds.
+fn within<T: Send>(budget: usize, work: impl FnOnce() -> T + Send) -> Result<T, String> {
+    rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(|| {
+        LEFT.set(Some(budget));
+        let result = catch(work);
+        LEFT.set(None);
+        result
+    })
+}
+
+#[track_caller]
+fn assert_refused<T>(op: &str, result: Result<T, String>) {
+    let message = result.err().expect("there was no room");
+    assert!(message.starts_with(op) && message.contains("cannot be allocated"), "{message}");
+}
+
+fn results_are_refused(device: &Device) {
+    if !is_cpu(device) {
+        return;
+    }
+    let (one, none) = (Tensor::<1>::ones([1], device), Tensor::<1>::zeros([0], device));
+    let counts = Tensor::<1, Int>::from_ints([1], device);
+    let zeros = || none.clone().repeat_interleave_tensor(0, counts, Some(1024 * KIB));
+    assert_refused("repeat_interleave", within(512 * KIB, zeros));
+    assert_refused("pad", within(512 * KIB, || none.pad_to(0, 1024 * KIB, 0)));
+    assert_refused("pad", within(512 * KIB, || one.pad_to(0, 1024 * KIB, Border::Mean(None))));
+}
+
+fn scratch_is_small_or_refused(device: &Device) {
+    if !is_cpu(device) {
+        return;
+    }
+    let len = 256 * KIB;
+    let bytes = TensorData::new((0..len).map(|i| (i % 7) as u8).collect(), [len]);
+    let x = Tensor::<1, Int>::from_data(bytes, (device, DType::U8));
+    let median = || x.clone().pad_dim(0, (1, 0), Border::Median(None));
+    let y = within(2 * len + 32 * KIB, median).unwrap();
+    assert_eq!(y.slice(s![0..1]).into_scalar::<u8>(), 3);
+    assert_refused("pad", within(len + 32 * KIB, median));
+
+    // Every element ties. The seed, its copy and the result are a line each.
+    let x = Tensor::<1>::ones([len], &device.clone().autodiff()).require_grad();
+    for border in [Border::Maximum(None), Border::ReflectOdd] {
+        let y = x.clone().pad_dim(0, (len / 64, 0), border);
+        let grads = within(13 * len, || x.grad(&y.backward()).unwrap()).unwrap();
+        assert_eq!(grads.sum().into_scalar::<f32>(), (len + len / 64) as f32);
+    }
+}
+
+fn try_forms_return_the_refusal(device: &Device) {
+    if !is_cpu(device) {
+        return;
+    }
+    let kind = |error: Option<burn_shapeops::Error>| error.map(|error| error.kind());
+    let (len, options) = (512 * KIB, ImageOptions::new());
+    let (x, long) = (Tensor::<1>::ones([len], device), Tensor::<1, Int>::ones([len], device));
+    let (two, pixels) = (Tensor::<1, Int>::from_ints([2], device), vec![0u8; len]);
+    let calls: [&(dyn Fn() -> Option<burn_shapeops::Error> + Sync); 5] = [
+        // The result, the table of run ends, and the counts that are read back.
+        &|| x.clone().try_repeat_interleave_tensor(0, two.clone(), None).err(),
+        &|| x.clone().try_repeat_interleave_tensor(0, two.clone(), Some(4)).err(),
+        &|| x.clone().try_repeat_interleave_tensor(0, long.clone(), None).err(),
+        &|| try_image_from_bytes(&pixels, [1, len, 1], &options, device).err(),
+        &|| try_image_into_bytes::<u16, 3>(x.clone().reshape([1, 1, len]), &options).err(),
+    ];
+    for call in calls {
+        assert_eq!(within(256 * KIB, call).map(kind), Ok(Some(ErrorKind::TooLarge)));
+    }
+    let wrong_length =
+        || x.clone().slice(s![..3]).try_repeat_interleave_tensor(0, long, None).err();
+    assert_eq!(within(256 * KIB, wrong_length).map(kind), Ok(Some(ErrorKind::InvalidArgument)));
+}
