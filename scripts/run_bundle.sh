@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the conformance cases, then the benchmark beside PyTorch, on this machine's GPU. It needs
-# a Vulkan loader, and Python with PyTorch. Arguments go to compare.py.
+# a Vulkan loader, and Python with PyTorch and NumPy. Arguments go to compare.py.
 #
 #   OUT             where the results go (default: results)
 #   SHAPEOPS_CASES  a folder of cases, instead of the bundled ones
