@@ -1,6 +1,6 @@
 //! A fill value, kept exactly until the dtype is known.
 
-use std::fmt;
+use std::{cmp::Ordering, fmt};
 
 use burn::tensor::{DType, bf16, f16};
 use serde::{Deserialize, Serialize};
@@ -59,9 +59,9 @@ impl Fill {
             };
             let rounded = match dtype {
                 DType::F64 => exact,
-                DType::F16 => f16::from_f64(exact).to_f64(),
-                DType::BF16 => bf16::from_f64(exact).to_f64(),
-                _ => f64::from(exact as f32),
+                DType::F16 => f16::from_f32(self.to_odd_f32()).to_f64(),
+                DType::BF16 => bf16::from_f32(self.to_odd_f32()).to_f64(),
+                _ => f64::from(self.to_f32().0),
             };
             return (rounded.is_finite() == exact.is_finite()).then_some(Number::Float(rounded));
         }
@@ -77,6 +77,32 @@ impl Fill {
             _ => -1 << (bits - 1)..1 << (bits - 1),
         };
         range.contains(&value).then_some(Number::Int(value))
+    }
+
+    /// The nearest f32, and how its magnitude compares with the value's.
+    fn to_f32(self) -> (f32, Option<Ordering>) {
+        match self.0 {
+            Number::Int(value) => {
+                let nearest = value as f32;
+                (nearest, (nearest.abs() as u128).partial_cmp(&value.unsigned_abs()))
+            }
+            Number::Float(value) => {
+                let nearest = value as f32;
+                (nearest, f64::from(nearest).abs().partial_cmp(&value.abs()))
+            }
+        }
+    }
+
+    /// The value if it is an f32, and otherwise its neighbour whose last bit is set.
+    ///
+    /// That is never a tie between two halves, so it rounds to the same half as the value does. The
+    /// nearest f32 may be one, and `half`'s own `from_f64` rounds twice in that way.
+    fn to_odd_f32(self) -> f32 {
+        match self.to_f32() {
+            (nearest, Some(Ordering::Less)) => f32::from_bits(nearest.to_bits() | 1),
+            (nearest, Some(Ordering::Greater)) => f32::from_bits((nearest.to_bits() - 1) | 1),
+            (nearest, _) => nearest,
+        }
     }
 }
 
@@ -131,5 +157,57 @@ impl From<Json> for Fill {
             Json::Spelled(NonFinite::Infinity) => f64::INFINITY.into(),
             Json::Spelled(NonFinite::NegInfinity) => f64::NEG_INFINITY.into(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rounded(fill: impl Into<Fill>, dtype: DType) -> Option<f64> {
+        fill.into().to_dtype(dtype).map(|number| match number {
+            Number::Float(value) => value,
+            Number::Int(_) => panic!("{dtype:?} is a float"),
+        })
+    }
+
+    #[test]
+    fn a_float_beside_a_tie_rounds_to_the_nearer_half() {
+        let f16s: fn(u16) -> f64 = |bits| f16::from_bits(bits).to_f64();
+        let bf16s: fn(u16) -> f64 = |bits| bf16::from_bits(bits).to_f64();
+        for (dtype, value, largest) in
+            [(DType::F16, f16s, f16::MAX.to_bits()), (DType::BF16, bf16s, bf16::MAX.to_bits())]
+        {
+            for bits in 0..largest {
+                let (below, above) = (value(bits), value(bits + 1));
+                let (tie, even) = (below.midpoint(above), value(bits.next_multiple_of(2)));
+                for (fill, want) in [(tie.next_down(), below), (tie, even), (tie.next_up(), above)]
+                {
+                    assert_eq!(rounded(fill, dtype), Some(want), "{fill:e}");
+                    assert_eq!(rounded(-fill, dtype), Some(-want), "{fill:e}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn an_integer_beside_a_tie_rounds_to_the_nearer_float() {
+        for (dtype, digits) in [(DType::F32, 24), (DType::Flex32, 24), (DType::BF16, 8)] {
+            let (even, step) = (1i64 << 62, 1 << (63 - digits));
+            for fill in [even + step / 2 + 1, even + 3 * (step / 2) - 1] {
+                assert_eq!(rounded(fill, dtype), Some((even + step) as f64));
+                assert_eq!(rounded(-fill, dtype), Some(-(even + step) as f64));
+            }
+        }
+    }
+
+    #[test]
+    fn only_what_rounds_to_infinity_is_refused() {
+        assert_eq!(rounded(65520f64.next_down(), DType::F16), Some(65504.0));
+        assert_eq!(rounded(65520, DType::F16), None);
+        assert_eq!(rounded(f64::MAX, DType::BF16), None);
+        assert_eq!(rounded(f64::NEG_INFINITY, DType::BF16), Some(f64::NEG_INFINITY));
+        assert_eq!(rounded(-1e-300, DType::F16).map(f64::to_bits), Some((-0f64).to_bits()));
+        assert!(rounded(f64::NAN, DType::F16).is_some_and(f64::is_nan));
     }
 }
