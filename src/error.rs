@@ -126,6 +126,22 @@ macro_rules! ensure {
 }
 pub(crate) use ensure;
 
+/// Prints an argument as it was written. Floats are kept as f64, where `0.485f32` has 17 digits.
+#[derive(Clone, Copy)]
+pub(crate) struct AsWritten(pub f64);
+
+impl fmt::Debug for AsWritten {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (wide, narrow) = (self.0, self.0 as f32);
+        // Every digit of an integer counts, where the message says that a dtype cannot hold it.
+        let integer = wide.fract() == 0.0 && wide.abs() <= u64::MAX as f64;
+        match f64::from(narrow) == wide && !integer {
+            true => fmt::Debug::fmt(&narrow, f),
+            false => fmt::Debug::fmt(&wide, f),
+        }
+    }
+}
+
 pub(crate) trait OrPanic<T> {
     /// Like `unwrap`, but the panic's message is the error's own text.
     fn or_panic(self) -> T;

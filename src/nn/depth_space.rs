@@ -4,7 +4,10 @@ use burn::{
     tensor::{Tensor, kind::Basic},
 };
 
-use crate::{BlockOrder, DepthSpaceExt};
+use crate::{
+    Block, BlockOrder, DepthSpaceExt,
+    error::{Call, OrPanic},
+};
 
 /// The configuration of a [`DepthToSpace`].
 ///
@@ -24,7 +27,13 @@ pub struct DepthToSpaceConfig {
 
 impl DepthToSpaceConfig {
     /// Makes the module.
+    ///
+    /// # Panics
+    ///
+    /// Unless the block has one to three sizes above 0, and two or more for `swap_hw`.
+    #[track_caller]
     pub fn init(&self) -> DepthToSpace {
+        Block::from(&self.block).area(Call::new("DepthToSpace", &[]), self.order).or_panic();
         DepthToSpace { block: self.block.clone(), order: self.order }
     }
 }
@@ -76,7 +85,13 @@ pub struct SpaceToDepthConfig {
 
 impl SpaceToDepthConfig {
     /// Makes the module.
+    ///
+    /// # Panics
+    ///
+    /// Unless the block has one to three sizes above 0, and two or more for `swap_hw`.
+    #[track_caller]
     pub fn init(&self) -> SpaceToDepth {
+        Block::from(&self.block).area(Call::new("SpaceToDepth", &[]), self.order).or_panic();
         SpaceToDepth { block: self.block.clone(), order: self.order }
     }
 }

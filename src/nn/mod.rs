@@ -1,7 +1,8 @@
 //! The ops as modules, in the style of `burn::nn`.
 //!
 //! None has parameters, so they add nothing to a model's record, and weights from PyTorch load into
-//! a model that holds them. A config's JSON stays readable in every later release.
+//! a model that holds them. A config's JSON stays readable in every later release, and may
+//! leave out a field that has a default. `init` panics on a config that fits no tensor.
 
 mod depth_space;
 mod normalize;
@@ -26,3 +27,18 @@ macro_rules! display {
     };
 }
 use display;
+
+/// Makes a struct a `Config`. Burn's derive refuses JSON that leaves out a field with a default, so
+/// a config that has one derives serde's traits instead.
+macro_rules! config {
+    ($config:ty) => {
+        impl burn::config::Config for $config {}
+
+        impl std::fmt::Display for $config {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(&burn::config::config_to_json(self))
+            }
+        }
+    };
+}
+use config;

@@ -1,10 +1,10 @@
 use burn::{
-    config::Config,
     module::Module,
     tensor::{Tensor, kind::Basic},
 };
+use serde::{Deserialize, Serialize};
 
-use crate::{Border, PadExt, Pads};
+use crate::{Border, PadExt, Pads, error::OrPanic, ops::pad::check_arguments};
 
 /// The configuration of a [`Pad`].
 ///
@@ -13,24 +13,49 @@ use crate::{Border, PadExt, Pads};
 ///
 /// assert_eq!(PadConfig::new(Pads::all(1)).borders, [Border::constant(0)]);
 /// ```
-#[derive(Config, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+// The name that Burn's derive gives it, which some formats store.
+#[serde(rename = "PadConfigSerde")]
 #[non_exhaustive]
 pub struct PadConfig {
     /// How much to pad.
     pub pads: Pads,
-    /// One border for all the axes in `pads`, or one for each.
-    #[config(default = "vec![Border::constant(0)]")]
+    /// One border for all the axes in `pads`, or one for each. The default is zeros.
+    #[serde(default = "zeros")]
     pub borders: Vec<Border>,
 }
 
+super::config!(PadConfig);
+
+fn zeros() -> Vec<Border> {
+    vec![Border::constant(0)]
+}
+
 impl PadConfig {
+    /// Pads by these widths with zeros.
+    pub fn new(pads: Pads) -> Self {
+        Self { pads, borders: zeros() }
+    }
+
+    /// Sets [`borders`](Self::borders).
+    pub fn with_borders(self, borders: Vec<Border>) -> Self {
+        Self { borders, ..self }
+    }
+
     /// Uses one border for all the axes.
     pub fn with_border(self, border: Border) -> Self {
         self.with_borders(vec![border])
     }
 
     /// Makes the module.
+    ///
+    /// # Panics
+    ///
+    /// If no tensor could be padded so: a flat list of widths is odd, an axis is named twice, the
+    /// widths overflow, the borders are not one or one for each axis, or a `stat_length` is 0.
+    #[track_caller]
     pub fn init(&self) -> Pad {
+        check_arguments("Pad", &self.pads, &self.borders).or_panic();
         Pad { pads: self.pads.clone(), borders: self.borders.clone() }
     }
 }

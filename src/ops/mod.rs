@@ -7,4 +7,5 @@ pub(crate) mod image;
 pub(crate) mod pad;
 pub(crate) mod repeat;
 pub(crate) mod slice_sum;
+pub(crate) mod stored;
 mod tensor;

@@ -20,6 +20,7 @@ macro_rules! matrix {
 
 mod api;
 mod check;
+mod configs;
 mod errors;
 mod fusion;
 mod gradients;

@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
-use crate::ops::args::{Integer, from_lists};
+use crate::{
+    error::{Call, Error, ensure},
+    ops::args::{Integer, from_lists},
+};
 
 /// A block's size: one integer for two spatial axes, or a list for one to three.
 ///
@@ -18,6 +21,22 @@ pub struct Block(pub(super) SmallVec<[i128; 3]>);
 impl Block {
     fn from_list<I: Integer>(sizes: &[I]) -> Self {
         Self(sizes.iter().map(|size| size.widen()).collect())
+    }
+
+    /// The number of elements in the block, unless it fits no tensor in this order.
+    pub(crate) fn area(&self, call: Call, order: BlockOrder) -> Result<usize, Error> {
+        let block = &self.0;
+        ensure!(call, (1..=3).contains(&block.len()), "block {block:?} must have 1 to 3 sizes");
+        ensure!(call, block.iter().all(|&size| size > 0), "block {block:?} must be positive");
+        ensure!(
+            call,
+            block.len() > 1 || !order.swap_hw,
+            "order {order} needs two spatial axes, and block {block:?} has one"
+        );
+        let area =
+            block.iter().try_fold(1isize, |area, &size| area.checked_mul(size.try_into().ok()?));
+        let overflow = || call.too_large(format_args!("the area of block {block:?} overflows"));
+        area.map(isize::unsigned_abs).ok_or_else(overflow)
     }
 }
 
@@ -42,7 +61,9 @@ from_lists!(Block, I, [I: Integer]);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct BlockOrder {
     pub(super) mode: Mode,
+    #[serde(default)]
     pub(super) swap_hw: bool,
+    #[serde(default)]
     pub(super) channels_last: bool,
 }
 

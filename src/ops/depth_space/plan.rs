@@ -92,21 +92,11 @@ struct Grid {
 }
 
 impl Grid {
-    fn new(call: Call, Block(block): &Block, order: BlockOrder) -> Result<Self, Error> {
+    fn new(call: Call, block: &Block, order: BlockOrder) -> Result<Self, Error> {
         call.check_input()?;
+        let (area, Block(block)) = (block.area(call, order)?, block);
         let (rank, spatial) = (call.shape.len(), block.len());
-        ensure!(call, (1..=3).contains(&spatial), "block {block:?} must have 1 to 3 sizes");
-        ensure!(call, block.iter().all(|&size| size > 0), "block {block:?} must be positive");
         ensure!(call, rank > spatial, "block {block:?} needs rank {} or more", spatial + 1);
-        ensure!(
-            call,
-            spatial > 1 || !order.swap_hw,
-            "order {order} needs two spatial axes, and block {block:?} has one"
-        );
-        let area = block
-            .iter()
-            .try_fold(1isize, |area, &size| area.checked_mul(size.try_into().ok()?))
-            .ok_or_else(|| call.too_large(format_args!("the area of block {block:?} overflows")))?;
         let leading = rank - spatial - 1;
         let (channel, first_spatial) = match order.channels_last {
             true => (rank - 1, leading),
@@ -114,7 +104,7 @@ impl Grid {
         };
         Ok(Self {
             block: block.iter().map(|&size| size as usize).collect(),
-            area: area as usize,
+            area,
             order,
             channel,
             first_spatial,

@@ -1,15 +1,22 @@
 //! How samples relate to floats.
 
-use burn::tensor::{DType, FloatDType};
+use burn::{
+    config::Config,
+    tensor::{DType, FloatDType},
+};
+use serde::{Deserialize, Serialize};
 
 use super::per_channel::{self, PerChannel};
 use crate::{
-    error::{Call, Error, ensure},
+    error::{AsWritten, Call, Error, ensure},
+    ops::stored,
     task::{Affine, Arrangement, Direction},
 };
 
 /// How [`image_from_bytes`](super::image_from_bytes) and [`image_into_bytes`](super::image_into_bytes) relate samples to floats:
 /// `x = (sample / scale - mean) / std`.
+///
+/// It can be a field of a `Config`, or be stored as one. A field that is left out takes its default.
 ///
 /// ```
 /// use burn::prelude::*;
@@ -20,15 +27,19 @@ use crate::{
 /// let x = image_from_bytes(&[1u8, 2, 3, 255], [1, 1, 4], &options, &Device::default());
 /// assert_eq!(x.into_data(), TensorData::from([[[3f32]], [[2.]], [[1.]]]));
 /// ```
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ImageOptions {
     mean: PerChannel,
     std: PerChannel,
+    #[serde(deserialize_with = "stored::optional")]
     scale: Option<f64>,
     bgr: bool,
     pub(super) drop_alpha: bool,
     pub(super) dtype: FloatDType,
 }
+
+impl Config for ImageOptions {}
 
 impl Default for ImageOptions {
     fn default() -> Self {
@@ -92,7 +103,8 @@ impl ImageOptions {
         ensure!(
             call,
             computed.is_finite() && computed != 0.0,
-            "scale {scale:?} must be finite and not zero"
+            "scale {:?} must be finite and not zero",
+            AsWritten(scale)
         );
         ensure!(
             call,

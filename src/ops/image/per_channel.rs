@@ -1,10 +1,16 @@
 //! A mean or a standard deviation.
 
+use std::fmt;
+
 use burn::tensor::DType;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{
-    error::{Call, Error, ensure},
-    ops::args::from_lists,
+    error::{AsWritten, Call, Error, ensure},
+    ops::{
+        args::from_lists,
+        stored::{self, Stored},
+    },
     task::Coefficients,
 };
 
@@ -15,8 +21,8 @@ use crate::{
 ///
 /// assert_eq!(PerChannel::from(0.5f32), PerChannel::from([0.5f64]));
 /// ```
-#[derive(Clone, Debug, PartialEq)]
-pub struct PerChannel(Coefficients);
+#[derive(Clone, PartialEq)]
+pub struct PerChannel(pub(crate) Coefficients);
 
 impl PerChannel {
     fn from_list<F: Copy + Into<f64>>(values: &[F]) -> Self {
@@ -42,6 +48,37 @@ macro_rules! from_number {
 }
 from_number!(f32 f64 i32);
 
+impl fmt::Debug for PerChannel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.0.iter().copied().map(AsWritten)).finish()
+    }
+}
+
+impl Serialize for PerChannel {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0[..].serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for PerChannel {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged, expecting = "expected a number or a list of numbers")]
+        enum Written {
+            One(Stored<f64>),
+            Each(#[serde(deserialize_with = "stored::list")] Vec<f64>),
+        }
+
+        if !deserializer.is_human_readable() {
+            return Vec::<f64>::deserialize(deserializer).map(Self::from);
+        }
+        Ok(match Written::deserialize(deserializer)? {
+            Written::One(Stored(value)) => value.into(),
+            Written::Each(values) => values.into(),
+        })
+    }
+}
+
 /// `value` at the precision that arithmetic on `dtype` is done in.
 pub(super) fn as_computed(value: f64, dtype: DType) -> f64 {
     match dtype {
@@ -55,21 +92,22 @@ pub(super) fn checked(
     call: Call,
     channels: usize,
     dtype: DType,
-    PerChannel(mut mean): PerChannel,
-    PerChannel(mut std): PerChannel,
+    mean: PerChannel,
+    std: PerChannel,
 ) -> Result<[Coefficients; 2], Error> {
     for (name, values) in [("mean", &mean), ("std", &std)] {
+        let len = values.0.len();
         ensure!(
             call,
-            values.len() == 1 || values.len() == channels,
-            "{name} {values:?} has {} values for {channels} channels",
-            values.len()
+            len == 1 || len == channels,
+            "{name} {values:?} has {len} values for {channels} channels"
         );
-        let finite = values.iter().all(|&value| as_computed(value, dtype).is_finite());
+        let finite = values.0.iter().all(|&value| as_computed(value, dtype).is_finite());
         ensure!(call, finite, "{name} {values:?} must be finite");
     }
-    let nonzero = std.iter().all(|&value| as_computed(value, dtype) != 0.0);
+    let nonzero = std.0.iter().all(|&value| as_computed(value, dtype) != 0.0);
     ensure!(call, nonzero, "std {std:?} must not be zero");
+    let (PerChannel(mut mean), PerChannel(mut std)) = (mean, std);
     match (&mean[..], &std[..]) {
         (&[one], each) => mean = Coefficients::from_elem(one, each.len()),
         (each, &[one]) => std = Coefficients::from_elem(one, each.len()),

@@ -1,11 +1,11 @@
 //! A fill value, kept exactly until the dtype is known.
 
-use std::{cmp::Ordering, fmt};
+use std::{cmp::Ordering, fmt, ops::RangeInclusive};
 
 use burn::tensor::{DType, bf16, f16};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::task::Number;
+use crate::{error::AsWritten, ops::stored, task::Number};
 
 /// A constant or a ramp's end: any integer, float or bool, kept exactly as given.
 ///
@@ -21,8 +21,7 @@ use crate::task::Number;
 /// let odd = (1i64 << 53) + 1;
 /// assert_eq!(x.pad_dim(0, (0, 1), Border::constant(odd)).into_data(), TensorData::from([0, odd]));
 /// ```
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(from = "Json", into = "Json")]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Fill(Number);
 
 macro_rules! fills {
@@ -110,53 +109,31 @@ impl fmt::Debug for Fill {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
             Number::Int(value) => value.fmt(f),
-            Number::Float(value) => value.fmt(f),
+            Number::Float(value) => AsWritten(value).fmt(f),
         }
     }
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(untagged)]
-enum Json {
-    Signed(i64),
-    Unsigned(u64),
-    Finite(f64),
-    Spelled(NonFinite),
-}
-
-#[derive(Serialize, Deserialize)]
-enum NonFinite {
-    #[serde(rename = "nan")]
-    Nan,
-    #[serde(rename = "inf")]
-    Infinity,
-    #[serde(rename = "-inf")]
-    NegInfinity,
-}
-
-impl From<Fill> for Json {
-    fn from(fill: Fill) -> Self {
-        match fill.0 {
-            Number::Int(value) if value < 0 => Self::Signed(value as i64),
-            Number::Int(value) => Self::Unsigned(value as u64),
-            Number::Float(f64::INFINITY) => Self::Spelled(NonFinite::Infinity),
-            Number::Float(f64::NEG_INFINITY) => Self::Spelled(NonFinite::NegInfinity),
-            Number::Float(value) if value.is_nan() => Self::Spelled(NonFinite::Nan),
-            Number::Float(value) => Self::Finite(value),
+impl Serialize for Fill {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Number::Int(value) if value < 0 => serializer.serialize_i64(value as i64),
+            Number::Int(value) => serializer.serialize_u64(value as u64),
+            Number::Float(f64::INFINITY) => serializer.serialize_str("inf"),
+            Number::Float(f64::NEG_INFINITY) => serializer.serialize_str("-inf"),
+            Number::Float(value) if value.is_nan() => serializer.serialize_str("nan"),
+            Number::Float(value) => serializer.serialize_f64(value),
         }
     }
 }
 
-impl From<Json> for Fill {
-    fn from(json: Json) -> Self {
-        match json {
-            Json::Signed(value) => value.into(),
-            Json::Unsigned(value) => value.into(),
-            Json::Finite(value) => value.into(),
-            Json::Spelled(NonFinite::Nan) => f64::NAN.into(),
-            Json::Spelled(NonFinite::Infinity) => f64::INFINITY.into(),
-            Json::Spelled(NonFinite::NegInfinity) => f64::NEG_INFINITY.into(),
-        }
+impl<'de> Deserialize<'de> for Fill {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        const INTEGERS: RangeInclusive<i128> = i64::MIN as i128..=u64::MAX as i128;
+        Ok(Self(match stored::number(deserializer)? {
+            Number::Int(value) if !INTEGERS.contains(&value) => Number::Float(value as f64),
+            number => number,
+        }))
     }
 }
 

@@ -17,6 +17,7 @@ pub use border::{Border, Borders};
 pub use fill::Fill;
 pub use pads::{Pads, Widths};
 pub use plan::PadPlan;
+pub(crate) use plan::check_arguments;
 
 use super::{
     args::Integer,

@@ -8,7 +8,10 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::{
     error::{Call, Error, ensure},
-    ops::args::{Integer, from_lists},
+    ops::{
+        args::{Integer, from_lists},
+        stored,
+    },
 };
 
 /// The widths of one axis: a pair `(before, after)`, or one integer for both. Negative crops.
@@ -19,7 +22,10 @@ use crate::{
 /// assert_eq!(Widths::from(2usize), Widths::from((2, 2)));
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Widths(pub(super) i128, pub(super) i128);
+pub struct Widths(
+    #[serde(deserialize_with = "stored::one")] pub(super) i128,
+    #[serde(deserialize_with = "stored::one")] pub(super) i128,
+);
 
 impl<I: Integer> From<I> for Widths {
     fn from(width: I) -> Self {
@@ -66,8 +72,12 @@ enum Notation {
     Trailing(Vec<Widths>),
     All(Widths),
     Dim(isize, Widths),
-    Torch(Vec<i128>),
-    Onnx { pads: Vec<i128>, axes: Option<Vec<i64>> },
+    Torch(#[serde(deserialize_with = "stored::list")] Vec<i128>),
+    Onnx {
+        #[serde(deserialize_with = "stored::list")]
+        pads: Vec<i128>,
+        axes: Option<Vec<i64>>,
+    },
 }
 
 /// Each axis's widths, or `None` for an axis that the pad does not name.
@@ -120,6 +130,42 @@ impl Pads {
         Ok(Self(Notation::Trailing(widths.collect())))
     }
 
+    /// Refuses widths that fit no tensor. Gives the number of axes that they name, unless that is
+    /// the tensor's rank.
+    pub(super) fn check(&self, call: Call) -> Result<Option<usize>, Error> {
+        let pairs: Vec<_> = match &self.0 {
+            Notation::All(pair) | Notation::Dim(_, pair) => vec![*pair],
+            Notation::Trailing(pairs) => pairs.clone(),
+            Notation::Torch(pads) => torch_pairs(call, pads)?.collect(),
+            Notation::Onnx { pads, axes: None } => {
+                ensure!(call, pads.len().is_multiple_of(2), "pads {pads:?} must come in pairs");
+                onnx_pairs(pads).collect()
+            }
+            Notation::Onnx { pads, axes: Some(axes) } => {
+                check_onnx_len(call, pads, axes)?;
+                for (i, axis) in axes.iter().enumerate() {
+                    ensure!(
+                        call,
+                        !axes[..i].contains(axis),
+                        "axes {axes:?} name axis {axis} twice"
+                    );
+                }
+                onnx_pairs(pads).collect()
+            }
+        };
+        // The smallest input holds what is cropped, and the smallest result what is added.
+        for sign in [-1, 1] {
+            let part = |width: i128| width.saturating_mul(sign).max(0);
+            let lens = pairs.iter().map(|pair| part(pair.0).saturating_add(part(pair.1)).max(1));
+            if lens.fold(1, i128::saturating_mul) > isize::MAX as i128 {
+                return Err(
+                    call.too_large(format_args!("pads {self:?} are too wide for any tensor"))
+                );
+            }
+        }
+        Ok((!matches!(self.0, Notation::All(_))).then_some(pairs.len()))
+    }
+
     pub(super) fn per_axis(&self, call: Call) -> Result<PerAxis, Error> {
         let rank = call.shape.len();
         let mut widths: PerAxis = smallvec![None; rank];
@@ -133,29 +179,47 @@ impl Pads {
                 }
             }
             Notation::Torch(pads) => {
-                ensure!(call, pads.len().is_multiple_of(2), "pads {pads:?} must come in pairs");
+                let pairs = torch_pairs(call, pads)?;
                 ensure!(call, pads.len() <= 2 * rank, "pads {pads:?} are too many for rank {rank}");
-                for (slot, pair) in widths.iter_mut().rev().zip(pads.chunks(2)) {
-                    *slot = Some(Widths(pair[0], pair[1]));
+                for (slot, pair) in widths.iter_mut().rev().zip(pairs) {
+                    *slot = Some(pair);
                 }
             }
             Notation::Onnx { pads, axes } => {
                 let axes = axes.clone().unwrap_or_else(|| (0..rank as i64).collect());
-                let count = axes.len();
-                ensure!(
-                    call,
-                    pads.len() == 2 * count,
-                    "pads {pads:?} must have two widths for each of axes {axes:?}"
-                );
-                for (i, &dim) in axes.iter().enumerate() {
+                check_onnx_len(call, pads, &axes)?;
+                for (&dim, pair) in axes.iter().zip(onnx_pairs(pads)) {
                     let axis = call.axis(dim.try_into().unwrap_or(isize::MAX))?;
-                    let earlier = widths[axis].replace(Widths(pads[i], pads[count + i]));
+                    let earlier = widths[axis].replace(pair);
                     ensure!(call, earlier.is_none(), "axes {axes:?} name axis {axis} twice");
                 }
             }
         }
         Ok(widths)
     }
+}
+
+/// From the last axis backwards.
+fn torch_pairs<'a>(
+    call: Call,
+    pads: &'a [i128],
+) -> Result<impl Iterator<Item = Widths> + use<'a>, Error> {
+    ensure!(call, pads.len().is_multiple_of(2), "pads {pads:?} must come in pairs");
+    Ok(pads.chunks(2).map(|pair| Widths(pair[0], pair[1])))
+}
+
+fn onnx_pairs(pads: &[i128]) -> impl Iterator<Item = Widths> {
+    let (befores, afters) = pads.split_at(pads.len() / 2);
+    befores.iter().zip(afters).map(|(&before, &after)| Widths(before, after))
+}
+
+fn check_onnx_len(call: Call, pads: &[i128], axes: &[i64]) -> Result<(), Error> {
+    ensure!(
+        call,
+        pads.len() == 2 * axes.len(),
+        "pads {pads:?} must have two widths for each of axes {axes:?}"
+    );
+    Ok(())
 }
 
 from_lists!(Pads, (A, B), [A: Integer, B: Integer]);

@@ -60,13 +60,7 @@ impl PadPlan {
         let call = Call::new(OP, &shape).check_input()?;
         ensure!(call, !matches!(dtype, DType::QFloat(_)), "dtype {dtype:?} must be dequantized");
         let widths = pads.per_axis(call)?;
-        let named = widths.iter().flatten().count();
-        ensure!(
-            call,
-            borders.len() == 1 || borders.len() == named,
-            "got {} borders for pads {pads:?}; expected 1 or {named}",
-            borders.len()
-        );
+        check_count(call, pads, widths.iter().flatten().count(), borders)?;
         for (axis, (len, pair)) in call.lens().zip(&widths).enumerate() {
             let Some(pair @ Widths(before, after)) = *pair else {
                 continue;
@@ -124,6 +118,29 @@ impl PadPlan {
         route::check_dtype(OP, &x, self.dtype).or_panic();
         route::unary(&self.kernel, x)
     }
+}
+
+/// Checks a pad's arguments as far as that is possible without a tensor.
+pub(crate) fn check_arguments(
+    op: &'static str,
+    pads: &Pads,
+    borders: &[Border],
+) -> Result<(), Error> {
+    let call = Call::new(op, &[]);
+    let named = pads.check(call)?.unwrap_or(borders.len().max(1));
+    check_count(call, pads, named, borders)?;
+    // f64 holds every fill.
+    borders.iter().take(named).try_for_each(|border| method(call, DType::F64, border, 1).map(drop))
+}
+
+fn check_count(call: Call, pads: &Pads, named: usize, borders: &[Border]) -> Result<(), Error> {
+    ensure!(
+        call,
+        borders.len() == 1 || borders.len() == named,
+        "got {} borders for pads {pads:?}; expected 1 or {named}",
+        borders.len()
+    );
+    Ok(())
 }
 
 /// Checks a border against the dtype, and fits it to an axis that keeps `kept` elements.
