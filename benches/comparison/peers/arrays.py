@@ -47,7 +47,7 @@ def read_dump(path: Path) -> list[Any]:
         while line := file.readline():
             header = json.loads(line)
             results.append(np.empty(header["shape"], dtype(header["dtype"])))
-            file.readinto(results[-1].reshape(-1).view(np.uint8))
+            file.readinto(results[-1].reshape(-1).view(np.uint8).data)
     return results
 
 

@@ -88,7 +88,7 @@ def repeat_rows(args: Json, rank: int, device: str) -> dict[str, Form]:
 def decoded(image: Any, args: Json) -> Any:
     """An `(H, W, C)` image on the host, with the workload's padding after each row."""
     height, width, channels = image.shape
-    rows = F.pad(image.view(height, -1), [0, args.get("row_padding", 0)])
+    rows: Any = F.pad(image.view(height, -1), [0, args.get("row_padding", 0)])
     return rows[:, : width * channels].unflatten(1, (width, channels))
 
 

@@ -37,10 +37,11 @@ XP = SimpleNamespace(
 
 
 def start(settings: Settings) -> Started:
-    jax.config.update("jax_platforms", "cpu")
-    jax.config.update("jax_enable_x64", True)
+    config: Any = jax.config
+    config.update("jax_platforms", "cpu")
+    config.update("jax_enable_x64", True)
     # Each call is waited for, so handing it to another thread would only add to its time.
-    jax.config.update("jax_cpu_enable_async_dispatch", False)
+    config.update("jax_cpu_enable_async_dispatch", False)
     jax.jit(jnp.negative)(0).block_until_ready()
     return Started(f"(JAX {jax.__version__})")
 
