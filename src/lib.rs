@@ -23,6 +23,7 @@ pub use ops::{
         try_image_from_bytes, try_image_into_bytes,
     },
     pad::{Border, Borders, Fill, PadExt, Pads, Widths, pad_output_shape},
+    pattern::{PatternExt, PatternOp, Reduce, pattern_output_shape},
     repeat::{Counts, RepeatExt, repeat_output_shape},
     slice_sum::{SliceSumExt, Slices, slice_sum_output_shape},
 };
@@ -38,6 +39,7 @@ pub mod backend {
         depth_space::{DepthSpaceOps, DepthSpacePlan},
         image::{ImageOps, ImagePlan},
         pad::{PadOps, PadPlan},
+        pattern::{PatternOps, PatternPlan},
         repeat::{RepeatOps, RepeatPlan},
         slice_sum::{SliceSumOps, SliceSumPlan},
     };
@@ -47,7 +49,7 @@ pub mod backend {
 pub mod prelude {
     pub use crate::{
         BlockOrder, Border, CyclicShiftExt, DepthSpaceExt, ImageExt, ImageOptions, NormalizeExt,
-        PadExt, Pads, RepeatExt, SliceSumExt, image_from_bytes, image_into_bytes,
+        PadExt, Pads, PatternExt, RepeatExt, SliceSumExt, image_from_bytes, image_into_bytes,
     };
 }
 

@@ -7,10 +7,12 @@
 mod depth_space;
 mod normalize;
 mod pad;
+mod pattern;
 
 pub use depth_space::{DepthToSpace, DepthToSpaceConfig, SpaceToDepth, SpaceToDepthConfig};
 pub use normalize::{ImageNormalize, ImageNormalizeConfig};
 pub use pad::{Pad, PadConfig};
+pub use pattern::{Rearrange, RearrangeConfig, Reduce, ReduceConfig, Repeat, RepeatConfig};
 
 /// Displays a module on one line, with these fields in these formats.
 macro_rules! display {

@@ -112,6 +112,6 @@ impl Call<'_> {
 
 /// Whether every offset into this shape is an `isize`. Axes of length 0 are left out, since the
 /// strides of an empty tensor must not overflow either.
-fn fits(shape: &[usize]) -> bool {
+pub(super) fn fits(shape: &[usize]) -> bool {
     shape.iter().fold(1, |size: usize, &len| size.saturating_mul(len.max(1))) <= isize::MAX as usize
 }

@@ -5,6 +5,7 @@ pub(crate) mod cyclic_shift;
 pub(crate) mod depth_space;
 pub(crate) mod image;
 pub(crate) mod pad;
+pub(crate) mod pattern;
 pub(crate) mod repeat;
 pub(crate) mod slice_sum;
 pub(crate) mod stored;

@@ -29,7 +29,7 @@ pub(crate) fn needs_host<B: Backend>(kernel: &Kernel, x: &Operand<B>) -> bool {
         Task::AddSlice(_) | Task::AddInto(_) => B::name(&x.device()).contains("ndarray"),
         // Stock integer ops would overflow where the exact result fits.
         Task::Pad(_) => true,
-        Task::Reduce(reducer, _) => sum::reduce::needs_host(reducer, x),
+        Task::Reduce(reducer, _) => sum::reduce::needs_host(reducer),
         Task::Reshape
         | Task::Shuffle(_)
         | Task::ReduceAdjoint(..)

@@ -1,4 +1,4 @@
-//! Turns a block and its order into a shuffle.
+//! Turns a block and its order into the two sides of a pattern.
 
 use burn::tensor::Shape;
 use smallvec::SmallVec;
@@ -6,10 +6,8 @@ use smallvec::SmallVec;
 use super::block::{Block, BlockOrder, Mode};
 use crate::{
     error::{Call, Error, ensure},
-    task::{
-        Kernel, Place, SubAxis, Task,
-        sub_axis::{in_output_order, invert},
-    },
+    ops::pattern::lower::{Member, Members, lower},
+    task::Kernel,
 };
 
 /// A checked `depth_to_space` or `space_to_depth`, for [`DepthSpaceOps`](super::DepthSpaceOps).
@@ -46,7 +44,7 @@ impl DepthSpacePlan {
             false => len * grid.block_on(axis) as i128,
         });
         let output = call.output_shape(lens, format_args!("block {:?}", grid.block))?;
-        let task = Task::shuffle(grid.sub_axes(&shape));
+        let task = lower(&grid.lens(&shape), &grid.deep(), &grid.wide(), None);
         Ok(Self(Kernel::new(call.op, shape, output, task)))
     }
 
@@ -72,7 +70,7 @@ impl DepthSpacePlan {
             false => len / grid.block_on(axis) as i128,
         });
         let output = call.output_shape(lens, format_args!("block {:?}", grid.block))?;
-        let task = Task::shuffle(invert(&grid.sub_axes(&output)));
+        let task = lower(&grid.lens(&output), &grid.wide(), &grid.deep(), None);
         Ok(Self(Kernel::new(call.op, shape, output, task)))
     }
 
@@ -82,8 +80,9 @@ impl DepthSpacePlan {
     }
 }
 
-/// A block, placed on a tensor's axes.
+/// A block, placed on a tensor's axes. The sub-axes are those axes, and then the block's.
 struct Grid {
+    rank: usize,
     block: SmallVec<[usize; 3]>,
     area: usize,
     order: BlockOrder,
@@ -103,6 +102,7 @@ impl Grid {
             false => (leading, leading + 1),
         };
         Ok(Self {
+            rank,
             block: block.iter().map(|&size| size as usize).collect(),
             area,
             order,
@@ -116,27 +116,40 @@ impl Grid {
         spatial.and_then(|i| self.block.get(i).copied()).unwrap_or(1)
     }
 
-    /// The sub-axes of `depth_to_space` on a tensor of shape `deep`.
-    fn sub_axes(&self, deep: &[usize]) -> Vec<SubAxis> {
-        let channels = deep[self.channel] / self.area;
-        let (channel_step, mut step) = match self.order.mode {
-            Mode::Crd => (self.area, 1),
-            Mode::Dcr => (1, channels),
+    /// The lengths of the sub-axes, given the shape that has the blocks in its channels.
+    fn lens(&self, deep: &[usize]) -> SmallVec<[usize; 12]> {
+        let mut lens = SmallVec::from_slice(deep);
+        lens[self.channel] /= self.area;
+        lens.extend_from_slice(&self.block);
+        lens
+    }
+
+    /// `.. (c b1 b2) h w` in CRD, and `.. (b1 b2 c) h w` in DCR.
+    fn deep(&self) -> Members {
+        let mut members = self.axes();
+        let first = match self.order.mode {
+            Mode::Crd => self.channel + 1,
+            Mode::Dcr => self.channel,
         };
-        let mut sub_axes = Vec::with_capacity(deep.len() + self.block.len());
-        sub_axes.extend(deep.iter().enumerate().map(|(axis, &len)| match axis == self.channel {
-            true => SubAxis::new(channels, Place::new(axis, channel_step), Place::new(axis, 1)),
-            false => SubAxis::new(len, Place::new(axis, 1), Place::new(axis, self.block_on(axis))),
-        }));
-        let mut fastest_first: SmallVec<[usize; 3]> = (0..self.block.len()).rev().collect();
+        let count = self.block.len();
+        members.insert_many(first, (0..count).map(|i| Member::new(self.channel, self.rank + i)));
         if self.order.swap_hw {
-            fastest_first.swap(0, 1);
+            members.swap(first + count - 2, first + count - 1);
         }
-        for i in fastest_first {
-            let to = Place::new(self.first_spatial + i, 1);
-            sub_axes.push(SubAxis::new(self.block[i], Place::new(self.channel, step), to));
-            step *= self.block[i];
+        members
+    }
+
+    /// `.. c (h b1) (w b2)`
+    fn wide(&self) -> Members {
+        let mut members = self.axes();
+        for i in (0..self.block.len()).rev() {
+            let axis = self.first_spatial + i;
+            members.insert(axis + 1, Member::new(axis, self.rank + i));
         }
-        in_output_order(sub_axes)
+        members
+    }
+
+    fn axes(&self) -> Members {
+        (0..self.rank).map(|axis| Member::new(axis, axis)).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! The computed pad modes on floats.
 
-mod statistic;
+pub(super) mod statistic;
 
 use burn::{
     backend::{Backend, TensorMetadata, tensor::FloatTensor},

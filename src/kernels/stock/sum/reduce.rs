@@ -1,18 +1,60 @@
-//! Reduces along sub-axes.
+//! Reduces along sub-axes, by moving them last.
 
-use burn::backend::Backend;
+use burn::backend::{Backend, TensorMetadata, tensor::FloatTensor};
 
 use crate::{
-    kernels::stock::operand::Operand,
-    task::{Reducer, SubAxis},
+    kernels::stock::{
+        border::statistic::ordered,
+        operand::Operand,
+        shuffle,
+        support::{bool_dtype, cast, floats, link, widen},
+    },
+    task::{Place, Reducer, Statistic, SubAxis},
 };
 
-/// Whether stock ops cannot reduce these integers or bools as we do.
-pub(crate) fn needs_host<B: Backend>(_: Reducer, _: &Operand<B>) -> bool {
-    true
+/// Whether stock ops cannot reduce these integers or bools as we do. In a debug build, some
+/// backends' integer sums panic where ours wrap.
+pub(crate) fn needs_host(reducer: Reducer) -> bool {
+    reducer == Reducer::Sum
 }
 
 /// The reduced elements, in no particular shape.
-pub(crate) fn run<B: Backend>(_: Operand<B>, _: Reducer, _: &[SubAxis]) -> Operand<B> {
-    unimplemented!("no op plans a reduction yet")
+pub(crate) fn run<B: Backend>(x: Operand<B>, reducer: Reducer, sub_axes: &[SubAxis]) -> Operand<B> {
+    let [results, terms] = [false, true].map(|reduced| {
+        let along = sub_axes.iter().filter(|s| (s.to == Place::ABSENT) == reduced);
+        along.map(|sub_axis| sub_axis.len).product::<usize>()
+    });
+    if terms == 0 {
+        let nan = floats::<B>(vec![f64::NAN], &[1], &x.clone().float());
+        return link(Operand::Float(nan).expand([results]), x);
+    }
+    let dtype = x.dtype();
+    match (shuffle::run(x, sub_axes).reshape([results, terms, 1]), reducer) {
+        (Operand::Float(rows), _) => {
+            let rows = widen::<B>(rows);
+            let reduced = match reducer {
+                Reducer::Sum => B::float_sum_dim(rows, 1),
+                Reducer::Mean => mean::<B>(rows, terms),
+                Reducer::Maximum => ordered::<B>(rows, Statistic::Maximum),
+                Reducer::Minimum => ordered::<B>(rows, Statistic::Minimum),
+            };
+            Operand::Float(cast::<B>(reduced, dtype))
+        }
+        (Operand::Int(rows), Reducer::Maximum) => Operand::Int(B::int_max_dim(rows, 1)),
+        (Operand::Int(rows), Reducer::Minimum) => Operand::Int(B::int_min_dim(rows, 1)),
+        (Operand::Bool(rows), Reducer::Maximum) => Operand::Bool(B::bool_any_dim(rows, 1)),
+        (Operand::Bool(rows), Reducer::Minimum) => Operand::Bool(B::bool_all_dim(rows, 1)),
+        (_, Reducer::Sum | Reducer::Mean) => unreachable!("stock ops sum floats only"),
+    }
+}
+
+/// Where the sum overflows, the terms are first scaled down by a power of two, which is exact.
+fn mean<B: Backend>(rows: FloatTensor<B>, terms: usize) -> FloatTensor<B> {
+    let bools = bool_dtype::<B>(&rows.device());
+    let mean = |rows, count: f64| B::float_div_scalar(B::float_sum_dim(rows, 1), count.into());
+    let scale = 1.0 / terms.next_power_of_two() as f64;
+    let scaled = mean(B::float_mul_scalar(rows.clone(), scale.into()), terms as f64 * scale);
+    let plain = mean(rows, terms as f64);
+    let magnitude = B::float_abs(B::float_detach(plain.clone()));
+    B::float_mask_where(scaled, B::float_lower_elem(magnitude, f64::INFINITY.into(), bools), plain)
 }

@@ -1,0 +1,162 @@
+//! One launch of a reduction, which leaves results, or tallies for the next to join.
+
+use burn::tensor::{DType, Shape};
+use burn_cubecl::tensor::CubeTensor;
+use cubecl::prelude::*;
+
+use super::{
+    plan::Plan,
+    share::{Shares, shares},
+    tally::{Tally, tally},
+};
+use crate::kernels::cube::support::{
+    divide::divide,
+    launch::{Indices, Output, UNITS, buffer, cubes, element, real, unsigned},
+    workgroup::{Combine, spill},
+};
+
+/// A tally is stored as a vector of its two numbers.
+pub(super) const PAIR: usize = 2;
+
+/// `count` is the number of a result's terms, and `scale` a power of two that takes it to 1 or less.
+#[cube(launch_unchecked, address_type = "dynamic")]
+fn reduce_kernel<E: Numeric, A: Numeric, O: Numeric, M: Size, N: Size>(
+    input: &[Vector<E, M>],
+    output: &mut [Vector<O, N>],
+    spill: &mut Sequence<Box<[A]>>,
+    shares: &Shares,
+    count: usize,
+    scale: f32,
+    #[comptime] how: Tally,
+    #[comptime] finishes: bool,
+    #[define(E, A, O)] _dtypes: [ElemType; 3],
+) {
+    if shares.is_idle() {
+        terminate!();
+    }
+    let lanes = comptime![how.lanes];
+    let share = shares.own();
+    let (from, to) = shares.results.offsets(share.result);
+    let scale = A::cast_from(scale);
+    let mut values = Array::<A>::new(lanes);
+    let mut seconds = Array::<A>::new(lanes);
+    tally::<E, A, M>(input, spill, shares, &share, from, scale, &mut values, &mut seconds, how);
+    if share.leads {
+        let mut vector = Vector::<O, N>::empty();
+        #[unroll]
+        for lane in 0..lanes {
+            if comptime![!finishes] {
+                vector.insert(0usize, O::cast_from(values[lane]));
+                vector.insert(1usize, O::cast_from(seconds[lane]));
+                output[(share.part * shares.results.len + share.result) * lanes + lane] = vector;
+            } else if comptime![how.paired] {
+                let mean = mean::<A>(values[lane], seconds[lane], A::cast_from(count), scale);
+                vector.insert(lane, O::cast_from(mean));
+            } else {
+                vector.insert(lane, O::cast_from(values[lane]));
+            }
+        }
+        if finishes {
+            output[to] = vector;
+        }
+    }
+}
+
+/// The plain sum keeps the smallest terms, and the scaled one serves where that has overflowed.
+#[cube]
+fn mean<A: Numeric>(sum: A, scaled: A, count: A, scale: A) -> A {
+    // By its bits, as a shader may assume that it is finite. A large f64 loses nothing by scaling.
+    let finite = (u32::reinterpret(f32::cast_from(sum)) & 0x7fff_ffff) < 0x7f80_0000;
+    divide::<A>(select(finite, sum, scaled), select(finite, count, count * scale))
+}
+
+#[derive(Clone)]
+pub(super) struct Pass {
+    pub input: CubeTensor,
+    pub plan: Plan,
+    pub how: Tally,
+    pub indices: Indices,
+    /// The type that the first pass loads, and the last one stores.
+    stored: DType,
+    /// The terms of a result, in the first pass's elements.
+    count: usize,
+}
+
+impl Pass {
+    pub fn first(
+        input: CubeTensor,
+        plan: Plan,
+        combine: Combine,
+        paired: bool,
+        indices: Indices,
+    ) -> Self {
+        let stored = match input.dtype {
+            dtype if dtype.is_float() => dtype,
+            dtype if dtype.is_bool() || combine == Combine::Sum => unsigned(dtype),
+            dtype => dtype,
+        };
+        let how = Tally { combine, paired, resumes: false, lanes: plan.lanes };
+        let count = plan.terms.len() * plan.loaded / plan.lanes;
+        Self { input, plan, how, indices, stored, count }
+    }
+
+    /// The type of a tally.
+    pub fn arithmetic(&self) -> DType {
+        if self.stored.is_float() { real(self.stored) } else { self.stored }
+    }
+
+    /// Leaves a tally for each part of each result, and returns the pass that reads those.
+    pub fn advance(&self) -> Self {
+        let plan = self.plan.joining();
+        let shape = Shape::new([plan.terms.len(), plan.results.len(), PAIR]);
+        let tallies = Output::new(&self.input, &shape, self.arithmetic());
+        self.launch(&tallies, false);
+        let how = Tally { resumes: true, lanes: 1, ..self.how };
+        Self { input: tallies.tensor, plan, how, ..*self }
+    }
+
+    /// Runs the passes that are left.
+    pub fn finish(mut self, output: &Output) {
+        while self.plan.parts > 1 {
+            self = self.advance();
+        }
+        self.launch(output, true);
+    }
+
+    pub fn grid(&self) -> (CubeCount, CubeDim) {
+        cubes(&self.input, self.plan.cubes() * self.plan.parts, UNITS)
+    }
+
+    pub fn spill(&self) -> Option<BufferArg> {
+        let cubes = if self.plan.sharers > 1 { self.plan.cubes() * self.plan.parts } else { 1 };
+        spill(&self.input, cubes * UNITS, self.arithmetic())
+    }
+
+    fn launch(&self, output: &Output, finishes: bool) {
+        let tallies = (self.arithmetic(), PAIR);
+        let load = if self.how.resumes { tallies } else { (self.stored, self.plan.loaded) };
+        let store = if finishes { (self.stored, self.plan.lanes) } else { tallies };
+        let (count, dim) = self.grid();
+        // SAFETY: the plan's spaces cover the input and the result, and a unit clamps its indices
+        // to them. `advance` makes room for a tally for each part of each result.
+        unsafe {
+            reduce_kernel::launch_unchecked(
+                &self.input.client,
+                count,
+                dim,
+                self.indices.0,
+                load.1,
+                store.1,
+                buffer(&self.input, load.0.size() * load.1),
+                output.buffer(store.0.size() * store.1),
+                self.spill().into_iter().collect(),
+                shares(&self.plan, self.indices),
+                self.count,
+                1.0 / self.count.next_power_of_two() as f32,
+                self.how,
+                finishes,
+                [load.0, tallies.0, store.0].map(element),
+            );
+        }
+    }
+}

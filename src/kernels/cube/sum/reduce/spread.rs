@@ -1,0 +1,157 @@
+//! Spreads the gradient of a reduction's result over its terms.
+
+use burn_cubecl::tensor::CubeTensor;
+use cubecl::prelude::*;
+
+use super::{
+    pass::Pass,
+    plan::SPREAD,
+    share::{Shares, shares, walk_of},
+    tally::{Tally, tally, ties},
+};
+use crate::{
+    kernels::cube::support::{
+        divide::divide,
+        launch::{Indices, Output, buffer, element, lanes, real, units},
+        source_index::{SourceIndex, SourceIndexBuilder, fetch},
+        walk::Walk,
+    },
+    layout::Source,
+};
+
+/// Each unit stores one vector of the gradient of a mean of `count` terms.
+#[cube(launch_unchecked, address_type = "dynamic")]
+fn evenly_kernel<E: Float, A: Float, M: Size, N: Size>(
+    grad: &[Vector<E, M>],
+    output: &mut [Vector<E, N>],
+    from: &SourceIndex,
+    vectors: usize,
+    count: usize,
+    #[define(E, A)] _dtypes: [ElemType; 2],
+) {
+    if ABSOLUTE_POS >= vectors {
+        terminate!();
+    }
+    let mut vector = fetch::<E, M, N>(grad, from, ABSOLUTE_POS, E::from_int(0));
+    #[unroll]
+    for lane in 0..N::value() {
+        let portion = divide::<A>(A::cast_from(vector.extract(lane)), A::cast_from(count));
+        vector.insert(lane, E::cast_from(portion));
+    }
+    output[ABSOLUTE_POS] = vector;
+}
+
+/// Finds each result and its ties again, unless `known` holds their tallies. Then each unit gives
+/// those of its terms that tie their portion, and the others 0.
+#[cube(launch_unchecked, address_type = "dynamic")]
+fn ties_kernel<E: Float, A: Float, M: Size, N: Size>(
+    input: &[Vector<E, M>],
+    grad: &[Vector<E, N>],
+    output: &mut [Vector<E, M>],
+    known: &Sequence<Box<[A]>>,
+    spill: &mut Sequence<Box<[A]>>,
+    shares: &Shares,
+    spread: &Walk,
+    #[comptime] how: Tally,
+    #[define(E, A)] _dtypes: [ElemType; 2],
+) {
+    if shares.is_idle() {
+        terminate!();
+    }
+    let lanes = comptime![how.lanes];
+    let share = shares.own();
+    let (from, result) = shares.results.offsets(share.result);
+    let (_from, to) = spread.offsets(share.result);
+    let mut extremes = Array::<A>::new(lanes);
+    let mut counts = Array::<A>::new(lanes);
+    if comptime![known.len() == 1] {
+        let tallies = known.index(0usize);
+        #[unroll]
+        for lane in 0..lanes {
+            extremes[lane] = tallies[2 * (share.result * lanes + lane)];
+            counts[lane] = tallies[2 * (share.result * lanes + lane) + 1];
+        }
+    } else {
+        let one = A::from_int(1);
+        tally::<E, A, M>(input, spill, shares, &share, from, one, &mut extremes, &mut counts, how);
+    }
+    let mut portions = grad[result];
+    #[unroll]
+    for lane in 0..lanes {
+        let portion = divide::<A>(A::cast_from(portions.extract(lane)), counts[lane]);
+        portions.insert(lane, E::cast_from(portion));
+    }
+    for term in range_stepped(share.start, share.end, share.step) {
+        let (read, written) = shares.terms.offsets(term);
+        let mut vector = input[from + read];
+        #[unroll]
+        for element in 0..M::value() {
+            let lane = comptime![element % lanes];
+            let tied = ties::<A>(A::cast_from(vector.extract(element)), extremes[lane]);
+            vector.insert(element, select(tied, portions.extract(lane), E::from_int(0)));
+        }
+        output[to + written] = vector;
+    }
+}
+
+/// Gives each of a mean's `count` terms its portion of the gradient that `source` reads for it.
+pub(super) fn evenly(grad: &CubeTensor, source: &Source, count: usize, output: &Output) {
+    let indices = Indices::new(&[grad, &output.tensor], 0);
+    let (size, lanes) = (grad.dtype.size(), lanes(grad, grad.dtype));
+    let (from, loaded) = SourceIndexBuilder::new(indices).widest(grad, source, lanes);
+    let vectors = source.len().div_ceil(lanes);
+    let (cubes, dim) = units(grad, vectors);
+    // SAFETY: a source index gives only offsets of elements of `grad`, and the output is padded to
+    // `vectors`, which each unit checks its position against.
+    unsafe {
+        evenly_kernel::launch_unchecked(
+            &grad.client,
+            cubes,
+            dim,
+            indices.0,
+            loaded,
+            lanes,
+            buffer(grad, size * loaded),
+            output.buffer(size * lanes),
+            from,
+            vectors,
+            count,
+            [grad.dtype, real(grad.dtype)].map(element),
+        );
+    }
+}
+
+/// Shares each gradient among the terms that tie for the maximum or minimum that `pass` finds.
+pub(super) fn among_ties(grad: &CubeTensor, pass: &Pass, output: &Output) {
+    let Pass { input, plan, indices, .. } = pass;
+    // A cube that has only a part of the terms cannot count the ties itself.
+    let known = (plan.parts > 1).then(|| {
+        let mut joined = pass.advance();
+        while joined.plan.terms.len() > 1 {
+            joined = joined.advance();
+        }
+        buffer(&joined.input, pass.arithmetic().size())
+    });
+    let (size, (cubes, dim)) = (grad.dtype.size(), pass.grid());
+    // SAFETY: the plan's spaces cover the input, the gradient and the output, and a unit clamps its
+    // indices to them. `known` has a tally for each result.
+    unsafe {
+        ties_kernel::launch_unchecked(
+            &grad.client,
+            cubes,
+            dim,
+            indices.0,
+            plan.loaded,
+            plan.lanes,
+            buffer(input, size * plan.loaded),
+            buffer(grad, size * plan.lanes),
+            output.buffer(size * plan.loaded),
+            known.into_iter().collect(),
+            pass.spill().into_iter().collect(),
+            shares(plan, *indices),
+            walk_of(&plan.results, SPREAD, *indices),
+            pass.how,
+            [grad.dtype, pass.arithmetic()].map(element),
+        );
+    }
+}

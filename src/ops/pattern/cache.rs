@@ -1,0 +1,114 @@
+//! Keeps parsed patterns, and the kernels last made from each.
+//!
+//! Each thread has its own, so that a repeated call takes no lock and allocates nothing.
+
+use std::{
+    cell::RefCell,
+    collections::{HashMap, VecDeque},
+    rc::Rc,
+};
+
+use super::{op::PatternOp, request::Request, resolve::Resolved, syntax::Pattern};
+use crate::error::Error;
+
+/// Far more than a model has. A program that goes beyond starts again with none.
+const PATTERNS: usize = 256;
+/// The shapes and sizes kept for one pattern, which a U-Net uses at each of its resolutions.
+const USES: usize = 8;
+
+#[derive(Default)]
+struct Cache(HashMap<Box<str>, Entry>);
+
+struct Entry {
+    pattern: Pattern,
+    /// The newest first.
+    uses: VecDeque<Use>,
+}
+
+struct Use {
+    op: PatternOp,
+    /// Each name as its index in the pattern.
+    sizes: Vec<(usize, usize)>,
+    resolved: Rc<Resolved>,
+}
+
+pub(super) fn resolve(request: &Request) -> Result<Rc<Resolved>, Error> {
+    thread_local!(static CACHE: RefCell<Cache> = RefCell::default());
+    // It may be gone already, if this is called while the thread's storage is dropped.
+    let cached = CACHE.try_with(|cache| cache.borrow_mut().resolve(request));
+    cached.unwrap_or_else(|_| Cache::default().resolve(request))
+}
+
+impl Cache {
+    fn resolve(&mut self, request: &Request) -> Result<Rc<Resolved>, Error> {
+        if let Some(entry) = self.0.get_mut(request.pattern) {
+            return entry.resolve(request);
+        }
+        let pattern = Pattern::parse(request.pattern).map_err(|reason| request.invalid(reason))?;
+        if self.0.len() == PATTERNS {
+            self.0.clear();
+        }
+        let entry = Entry { pattern, uses: VecDeque::new() };
+        self.0.entry(request.pattern.into()).or_insert(entry).resolve(request)
+    }
+}
+
+impl Entry {
+    fn resolve(&mut self, request: &Request) -> Result<Rc<Resolved>, Error> {
+        let same_size = |(&(i, len), &(word, given)): (&(usize, usize), &(&str, usize))| {
+            len == given && self.pattern.names[i].is(word)
+        };
+        let earlier = self.uses.iter().find(|earlier| {
+            earlier.op == request.op
+                && earlier.resolved.kernel.input[..] == *request.shape
+                && earlier.sizes.len() == request.sizes.len()
+                && earlier.sizes.iter().zip(request.sizes).all(same_size)
+        });
+        if let Some(earlier) = earlier {
+            return Ok(earlier.resolved.clone());
+        }
+        let resolved = Rc::new(Resolved::new(request, &self.pattern)?);
+        let index = |word| self.pattern.find(word).expect("the sizes were checked");
+        let sizes = request.sizes.iter().map(|&(word, len)| (index(word), len)).collect();
+        self.uses.truncate(USES - 1);
+        self.uses.push_front(Use { op: request.op, sizes, resolved: resolved.clone() });
+        Ok(resolved)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ops::pattern::op::Reduce;
+
+    const SUM: PatternOp = PatternOp::Reduce(Reduce::Sum);
+    const REQUEST: Request =
+        Request { op: SUM, pattern: "(a b) -> b", sizes: &[("a", 2)], shape: &[6] };
+
+    #[test]
+    fn a_kernel_is_reused_for_the_same_request_only() {
+        let mut cache = Cache::default();
+        let first = cache.resolve(&REQUEST).unwrap();
+        for other in [
+            Request { op: PatternOp::Reduce(Reduce::Max), ..REQUEST },
+            Request { pattern: "(a b) -> a", ..REQUEST },
+            Request { sizes: &[("a", 3)], ..REQUEST },
+            Request { sizes: &[("b", 2)], ..REQUEST },
+            Request { sizes: &[("a", 2), ("b", 3)], ..REQUEST },
+            Request { shape: &[8], ..REQUEST },
+        ] {
+            assert!(!Rc::ptr_eq(&first, &cache.resolve(&other).unwrap()), "{other}");
+        }
+        assert!(Rc::ptr_eq(&first, &cache.resolve(&REQUEST).unwrap()));
+    }
+
+    #[test]
+    fn what_is_kept_is_bounded() {
+        let mut cache = Cache::default();
+        for i in 0..3 * PATTERNS {
+            cache.resolve(&Request { pattern: &format!("(a b{i}) -> a"), ..REQUEST }).unwrap();
+            cache.resolve(&Request { shape: &[2 * i], ..REQUEST }).unwrap();
+            assert!(cache.0.len() <= PATTERNS && cache.0[REQUEST.pattern].uses.len() <= USES);
+        }
+    }
+}

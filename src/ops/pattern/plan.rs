@@ -1,0 +1,55 @@
+//! A pattern that has been checked against a shape and a dtype.
+
+use burn::tensor::{DType, Shape};
+
+use super::{cache, op::PatternOp, request::Request};
+use crate::{
+    dispatch::{Operand, Primitives, route},
+    error::{Error, OrPanic},
+    task::Kernel,
+};
+
+/// A checked `rearrange`, `repeat_pattern` or `reduce_pattern`, for
+/// [`PatternOps`](super::PatternOps).
+///
+/// ```
+/// use burn::tensor::DType;
+/// use burn_shapeops::{PatternOp, Reduce, backend::PatternPlan};
+///
+/// let mean = PatternOp::Reduce(Reduce::Mean);
+/// let plan = |dtype| PatternPlan::new([2, 6], dtype, mean, "b (n 3) -> n", &[]);
+/// assert_eq!(plan(DType::F32).unwrap().output_shape().dims(), [2]);
+/// assert!(plan(DType::I32).is_err());
+/// ```
+#[derive(Clone, Debug)]
+pub struct PatternPlan {
+    kernel: Kernel,
+    dtype: DType,
+}
+
+impl PatternPlan {
+    /// Plans `op` for an input of this shape and dtype.
+    pub fn new(
+        shape: impl Into<Shape>,
+        dtype: DType,
+        op: PatternOp,
+        pattern: &str,
+        sizes: &[(&str, usize)],
+    ) -> Result<Self, Error> {
+        let request = Request { op, pattern, sizes, shape: &shape.into() };
+        let resolved = cache::resolve(&request)?;
+        resolved.check_dtype(&request, dtype)?;
+        Ok(Self { kernel: resolved.kernel.clone(), dtype })
+    }
+
+    /// The shape of the result.
+    pub fn output_shape(&self) -> &Shape {
+        &self.kernel.output
+    }
+
+    #[track_caller]
+    pub(super) fn run<B: Primitives>(&self, x: Operand<B>) -> Operand<B> {
+        route::check_dtype(self.kernel.op, &x, self.dtype).or_panic();
+        route::unary(&self.kernel, x)
+    }
+}
