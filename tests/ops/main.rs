@@ -32,6 +32,7 @@ mod memory;
 mod modules;
 mod orders;
 mod paths;
+mod patterns;
 mod properties;
 mod reference;
 #[path = "../support/mod.rs"]

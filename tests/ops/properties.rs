@@ -27,13 +27,13 @@ const NUMBERS: &[&str] = &[
     "f32", "f32", "f32", "f32", "f64", "f16", "bf16", "i64", "i32", "i16", "i8", "u64", "u32",
     "u16", "u8",
 ];
-const ALL: &[&str] = &[
+pub const ALL: &[&str] = &[
     "f32", "f32", "f32", "f32", "f64", "f16", "bf16", "i64", "i32", "i16", "i8", "u64", "u32",
     "u16", "u8", "bool",
 ];
 
 /// `PROPTEST_CASES` overrides the number of cases. A GPU compiles a shader for most, so has fewer.
-fn for_all<T: std::fmt::Debug>(
+pub fn for_all<T: std::fmt::Debug>(
     device: &Device,
     strategy: impl Strategy<Value = T>,
     test: impl Fn(T),

@@ -22,7 +22,7 @@ fn constant(value: f64) -> Term {
     Term { value, slopes: Vec::new() }
 }
 
-fn linear<'a>(parts: impl IntoIterator<Item = (f64, &'a Term)>) -> Term {
+pub fn linear<'a>(parts: impl IntoIterator<Item = (f64, &'a Term)>) -> Term {
     let mut sum = Term::default();
     for (weight, term) in parts {
         sum.value += weight * term.value;
@@ -89,6 +89,7 @@ pub fn apply(op: &Op, x: Array, other: Option<Array>, dtype: DType) -> Array {
     let mut y = match op {
         Op::DepthToSpace(blocks) => depth_to_space(blocks, &x),
         Op::SpaceToDepth(blocks) => space_to_depth(blocks, &x),
+        Op::Pattern(pattern) => crate::patterns::reference::apply(pattern, &x),
         Op::Repeat { dim: None, counts } => {
             repeat(Array { shape: vec![x.terms.len()], ..x }, 0, counts, None)
         }

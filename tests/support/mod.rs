@@ -2,6 +2,7 @@
 #![allow(dead_code, reason = "each target that includes this uses a part of it")]
 
 pub mod op;
+pub mod pattern;
 pub mod tensor;
 
 use std::{

@@ -11,12 +11,13 @@ use burn_shapeops::{Fill, prelude::*};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::tensor::Any;
+use super::{pattern::Pattern, tensor::Any};
 
 #[derive(Clone, Debug)]
 pub enum Op {
     DepthToSpace(Blocks),
     SpaceToDepth(Blocks),
+    Pattern(Pattern),
     Repeat { dim: Option<isize>, counts: Vec<i64> },
     RepeatTensor { dim: isize, counts: Vec<i64>, output_size: Option<usize> },
     Pad { widths: Vec<(i64, i64)>, borders: Vec<Border> },
@@ -110,6 +111,9 @@ impl Op {
         match name {
             "depth_to_space" => Self::DepthToSpace(blocks()),
             "space_to_depth" => Self::SpaceToDepth(blocks()),
+            "rearrange" | "repeat_pattern" | "reduce_pattern" => {
+                Self::Pattern(Pattern::parse(name, args))
+            }
             "repeat" => {
                 let counts = args["counts"]
                     .as_i64()
@@ -145,6 +149,7 @@ impl Op {
         match self {
             Self::DepthToSpace(_) => "depth_to_space",
             Self::SpaceToDepth(_) => "space_to_depth",
+            Self::Pattern(pattern) => pattern.name(),
             Self::Repeat { .. } | Self::RepeatTensor { .. } => "repeat_interleave",
             Self::Pad { .. } => "pad",
             Self::ToTensor(_) => "image_to_tensor",
@@ -208,6 +213,7 @@ impl Op {
         let y = match self {
             Self::DepthToSpace(blocks) => x.depth_to_space(&blocks.block, blocks.order()),
             Self::SpaceToDepth(blocks) => x.space_to_depth(&blocks.block, blocks.order()),
+            Self::Pattern(pattern) => return pattern.apply(x),
             Self::Repeat { dim: None, counts } => {
                 return Any(x.repeat_interleave_flat(counts).into_dispatch());
             }
