@@ -56,3 +56,7 @@ pub mod prelude {
 #[cfg(doctest)]
 #[doc = include_str!("../docs/porting.md")]
 struct PortingGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/patterns.md")]
+struct PatternGuide;
