@@ -14,6 +14,8 @@ mod memory;
 mod report;
 #[path = "ops/stock.rs"]
 mod stock;
+#[path = "ops/stock_patterns.rs"]
+mod stock_patterns;
 #[path = "../tests/support/mod.rs"]
 mod support;
 #[path = "ops/sweeps.rs"]

@@ -3,6 +3,8 @@
 //! CubeCL counts these for the whole process, so this binary has one test.
 #![cfg(feature = "wgpu")]
 
+#[path = "gpu_counts/patterns.rs"]
+mod patterns;
 mod support;
 
 use std::sync::{Arc, Mutex};
@@ -301,4 +303,5 @@ fn costs() {
     new_shapes_compile_few_shaders(&gpu);
     the_largest_buffer_is_the_limit(&gpu);
     nothing_is_read_back(&gpu);
+    patterns::run(&gpu);
 }

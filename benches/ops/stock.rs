@@ -10,6 +10,7 @@ use burn::{
 use burn_shapeops::Border;
 
 use crate::{
+    stock_patterns,
     support::{
         op::{Blocks, Op, Statistics},
         tensor::Any,
@@ -25,6 +26,9 @@ pub fn forms<'a>(op: &'a Op, shape: &'a [usize], dtype: DType, device: &Device) 
     match op {
         Op::DepthToSpace(blocks) => vec![shuffle(blocks, shape, true)],
         Op::SpaceToDepth(blocks) => vec![shuffle(blocks, shape, false)],
+        Op::Pattern(pattern) => {
+            stock_patterns::forms(pattern, shape).into_iter().map(unary).collect()
+        }
         Op::Repeat { dim, counts } => repeat(dim.map(axis), counts, shape, device),
         Op::RepeatTensor { dim, counts, .. } => repeat(Some(axis(*dim)), counts, shape, device),
         Op::Pad { widths, borders } => pad(widths, borders, shape, dtype, device),
@@ -59,7 +63,7 @@ fn indices(values: impl Iterator<Item = usize>, device: &Device) -> Any {
     Any::new(&values, &[values.len()], device.settings().int_dtype.into(), device)
 }
 
-/// Reshape, permute, reshape. NdArray stops at rank 6, so digits that stay together are merged.
+/// Reshape, permute, reshape.
 fn shuffle<'a>(blocks: &Blocks, shape: &[usize], to_space: bool) -> Form<'a> {
     let (block, n) = (&blocks.block, blocks.block.len());
     let (leading, image) = shape.split_at(shape.len() - n - 1);
@@ -87,33 +91,11 @@ fn shuffle<'a>(blocks: &Blocks, shape: &[usize], to_space: bool) -> Form<'a> {
     let (from, to) = if to_space { (deep, wide) } else { (wide, deep) };
     let size = |digits: &[usize]| digits.iter().map(|&digit| lens[digit]).product::<usize>();
     let output: Vec<_> = leading.iter().copied().chain(to.iter().map(|axis| size(axis))).collect();
-    let [mut from, to] =
+    let [from, to] =
         [from, to].map(|axes| [0].into_iter().chain(axes.concat()).collect::<Vec<_>>());
 
-    // Each step is a shape and a permutation. Digits move one by one until the rest fit one step.
-    let (mut steps, mut placed) = (Vec::new(), 1);
-    let position = |order: &[usize], digit| order.iter().position(|d| d == digit).expect("a digit");
-    while from.len() - placed > 5 {
-        let at = position(&from, &to[placed]);
-        if at > placed {
-            let groups = [&from[..placed], &from[placed..at], &from[at..=at], &from[at + 1..]];
-            steps.push((groups.map(size).to_vec(), vec![0, 2, 1, 3]));
-            from[placed..=at].rotate_right(1);
-        }
-        placed += 1;
-    }
-    let rest = from[placed..].iter().map(|&digit| lens[digit]);
-    let axes = to[placed..].iter().map(|digit| 1 + position(&from[placed..], digit));
-    steps.push((
-        [size(&from[..placed])].into_iter().chain(rest).collect(),
-        [0].into_iter().chain(axes).collect(),
-    ));
-    unary(move |x| {
-        steps
-            .iter()
-            .fold(x, |x, (shape, axes): &(Vec<usize>, _)| x.reshape(&shape[..]).permute(axes))
-            .reshape(&output[..])
-    })
+    let permute = stock_patterns::permutation(&lens, from, &to);
+    unary(move |x| permute(x).reshape(&output[..]))
 }
 
 fn repeat<'a>(

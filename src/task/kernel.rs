@@ -57,13 +57,6 @@ pub(crate) enum Task {
 }
 
 impl Task {
-    pub fn shuffle(sub_axes: Vec<SubAxis>) -> Self {
-        match sub_axes.iter().all(|sub_axis| sub_axis.from == sub_axis.to) {
-            true => Self::Reshape,
-            false => Self::Shuffle(sub_axes),
-        }
-    }
-
     pub fn gather(maps: Vec<AxisMap>) -> Self {
         match maps.iter().all(AxisMap::is_keep) {
             true => Self::Reshape,

@@ -1,0 +1,73 @@
+//! What the pattern ops cost a GPU.
+
+use burn_shapeops::{
+    PatternOp::{self, Rearrange, Repeat},
+    Reduce::{Max, Mean, Sum},
+};
+use cubecl::launched::LaunchedKernels;
+
+use crate::{
+    Gpu,
+    support::{op::Op, pattern::Pattern, tensor::Any},
+};
+
+const CALLS: [(PatternOp, &str); 6] = [
+    (Rearrange, "a b n -> b (n a)"),
+    (Repeat, "a b n -> (a 2) b (n 3)"),
+    (PatternOp::Reduce(Sum), "a b n -> b"),
+    (PatternOp::Reduce(Mean), "a b n -> b a"),
+    (PatternOp::Reduce(Max), "a (b 2) n -> a b n"),
+    (PatternOp::Reduce(Max), "a b n -> a b"),
+];
+
+pub fn run(gpu: &Gpu) {
+    one_launch_each_way(gpu);
+    a_huge_reduction_is_split(gpu);
+    a_new_length_compiles_no_shader(gpu);
+}
+
+/// Our launches forward and backward. Burn's own make the seed.
+fn launches(gpu: &Gpu, (op, text): (PatternOp, &str), x: &Any) -> [usize; 2] {
+    let op = Op::Pattern(Pattern::new(op, text, &[]));
+    let forward = gpu.cost(|| op.apply(x.clone(), None));
+    let backward = gpu.cost(|| forward.result.clone().gradients(None, std::slice::from_ref(x)));
+    assert!(forward.launches.iter().all(|name| name.contains("shapeops")), "{op:?}");
+    [forward.launches, backward.launches]
+        .map(|names| names.iter().filter(|name| name.contains("shapeops")).count())
+}
+
+fn leaf(gpu: &Gpu, shape: &[usize], permuted: bool) -> Any {
+    gpu.tensor(shape, permuted, &gpu.device.clone().autodiff()).require_grad()
+}
+
+fn one_launch_each_way(gpu: &Gpu) {
+    for call in CALLS {
+        for (len, permuted) in [(9, false), (16, true), (4000, false)] {
+            let [forward, backward] = launches(gpu, call, &leaf(gpu, &[4, 6, len], permuted));
+            // On a permuted input, or for a gradient, a shuffle may be a view.
+            assert!(forward == 1 || (forward == 0 && permuted), "{call:?}: {forward}");
+            assert!(backward <= 1, "{call:?}: {backward}");
+        }
+    }
+}
+
+fn a_huge_reduction_is_split(gpu: &Gpu) {
+    let x = leaf(gpu, &[1 << 19], false);
+    assert_eq!(launches(gpu, (PatternOp::Reduce(Mean), "n ->"), &x), [2, 1]);
+    assert_eq!(launches(gpu, (PatternOp::Reduce(Max), "n ->"), &x), [2, 3]);
+}
+
+/// The first lengths have every alignment. With the later ones, units begin to share a result.
+fn a_new_length_compiles_no_shader(gpu: &Gpu) {
+    for call in &CALLS[2..] {
+        let shaders = |lens: &[usize]| {
+            let launched = LaunchedKernels::new();
+            for &len in lens {
+                launches(gpu, *call, &leaf(gpu, &[4, 6, len], false));
+            }
+            launched.finish()
+        };
+        let (first, later) = (shaders(&[9, 10, 12, 16]), shaders(&[40, 77, 130, 1001, 3000]));
+        assert!(later.is_subset(&first), "{call:?} compiled more");
+    }
+}
