@@ -16,11 +16,14 @@ pub(crate) fn ordered<B: Backend>(window: FloatTensor<B>, statistic: Statistic) 
 
     let detached = B::float_detach(window.clone());
     let nans = B::float_is_nan(detached.clone(), bools);
-    let values = B::float_mask_fill(detached.clone(), nans.clone(), 0.into());
+    let values = B::float_mask_fill(detached, nans.clone(), 0.into());
     let ties =
         |value: &FloatTensor<B>| ones_where(B::float_equal(values.clone(), spread(value), bools));
+    let nan_ones = ones_where(nans);
+    let any_nan = B::float_greater_elem(B::float_sum_dim(nan_ones.clone(), 1), 0.into(), bools);
     let shared = |value: FloatTensor<B>| {
-        let ties = ties(&value);
+        let has_nan = B::bool_expand(any_nan.clone(), shape.clone());
+        let ties = B::float_mask_where(ties(&value), has_nan, nan_ones);
         (value, B::float_div(ties.clone(), B::float_sum_dim(ties, 1)))
     };
     let (value, weights) = match statistic {
@@ -45,13 +48,13 @@ pub(crate) fn ordered<B: Backend>(window: FloatTensor<B>, statistic: Statistic) 
             (mean(low.0, high.0), mean(low.1, high.1))
         }
     };
-    let any_nan =
-        B::float_greater_elem(B::float_sum_dim(ones_where(nans.clone()), 1), 0.into(), bools);
     let value = B::float_mask_fill(value, any_nan, f64::NAN.into());
 
-    // Subtracting this changes no value, but gives each finite element its weight as a gradient.
-    let finite = B::float_lower_elem(B::float_abs(values), f64::INFINITY.into(), bools);
-    let skipped = B::bool_or(B::bool_not(finite), nans);
-    let zeros = B::float_mask_fill(B::float_sub(detached, window), skipped, 0.into());
+    // Subtracting this gives each element its weight as a gradient, and changes no value: it is 0,
+    // or else infinite or NaN where the value is so already.
+    let infinite = B::float_equal_elem(B::float_abs(values.clone()), f64::INFINITY.into(), bools);
+    let unused = B::float_equal_elem(weights.clone(), 0.into(), bools);
+    let used = |x| B::float_mask_fill(x, unused.clone(), 0.into());
+    let zeros = B::float_sub(used(B::float_mask_fill(values, infinite, 0.into())), used(window));
     B::float_sub(value, B::float_sum_dim(B::float_mul(zeros, weights), 1))
 }
