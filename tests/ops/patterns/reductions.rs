@@ -59,7 +59,8 @@ fn shared_sums(device: &Device) {
 
 /// Long enough for a GPU to take several launches.
 fn split_sums(device: &Device) {
-    for (terms, results, along_rows) in [(300_004, 2, true), (20_011, 8, false), (40_001, 3, false)]
+    for (terms, results, along_rows) in
+        [(131_076, 1, true), (33_001, 2, true), (16_411, 8, false), (16_411, 3, false)]
     {
         let values = numbers(terms * results, 7, 1);
         let result_of = |i: usize| if along_rows { i / terms } else { i % results };

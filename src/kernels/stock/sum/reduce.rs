@@ -51,7 +51,11 @@ pub(crate) fn run<B: Backend>(x: Operand<B>, reducer: Reducer, sub_axes: &[SubAx
 /// Where the sum overflows, the terms are first scaled down by a power of two, which is exact.
 fn mean<B: Backend>(rows: FloatTensor<B>, terms: usize) -> FloatTensor<B> {
     let bools = bool_dtype::<B>(&rows.device());
-    let mean = |rows, count: f64| B::float_div_scalar(B::float_sum_dim(rows, 1), count.into());
+    // Dividing by a scalar would give an f64 a gradient with an f32's precision.
+    let mean = |rows, count: f64| {
+        let count = floats::<B>(vec![count], &[1, 1, 1], &rows);
+        B::float_div(B::float_sum_dim(rows, 1), count)
+    };
     let scale = 1.0 / terms.next_power_of_two() as f64;
     let scaled = mean(B::float_mul_scalar(rows.clone(), scale.into()), terms as f64 * scale);
     let plain = mean(rows, terms as f64);
