@@ -2,7 +2,7 @@
 
 use burn::{
     backend::{Backend, TensorMetadata},
-    tensor::TensorData,
+    tensor::{DType, TensorData},
 };
 
 use crate::{
@@ -11,11 +11,11 @@ use crate::{
     task::{Extra, Kernel},
 };
 
-/// Whether a GPU leaves this kernel to the host.
+/// Whether a GPU whose largest buffer holds `max_bytes` leaves this kernel to the host.
 #[cfg_attr(not(feature = "cube"), allow(unused_variables))]
-pub(super) fn takes_from_gpu(kernel: &Kernel) -> bool {
+pub(super) fn takes_from_gpu(kernel: &Kernel, dtype: DType, max_bytes: u64) -> bool {
     #[cfg(feature = "cube")]
-    return crate::kernels::cube::needs_host(kernel);
+    return crate::kernels::cube::needs_host(kernel, dtype, max_bytes);
     #[cfg(not(feature = "cube"))]
     false
 }
@@ -26,10 +26,10 @@ pub(super) fn run<B: Backend>(
     x: Operand<B>,
     extra: Extra<Operand<B>>,
 ) -> Operand<B> {
-    let device = x.device();
+    let (device, dtype) = (x.device(), kernel.dtype(x.dtype()));
     let x = read(kernel.op, x).or_panic();
     let extra = extra.map(|extra| read(kernel.op, extra).or_panic());
-    Operand::from_data(cpu::try_run(kernel, x, extra).or_panic(), &device)
+    Operand::from_data_as(cpu::try_run(kernel, x, extra).or_panic(), dtype, &device)
 }
 
 /// Burn aborts where the host has no room for the copy, so that is asked first.

@@ -39,10 +39,10 @@ where
 /// Implements [`Primitives`] for a backend that has one tensor type for all kinds, from the `order`
 /// and the `run` of its folder in `kernels`.
 macro_rules! native {
-    ($backend:ty, $folder:ident) => {
+    ($backend:ty, $folder:ident, $order:expr) => {
         impl Primitives for $backend {
             fn launch(x: Operand<Self>, kernel: &Kernel) -> Operand<Self> {
-                launch(kernel, x, Extra::None, kernels::$folder::order, kernels::$folder::run)
+                launch(kernel, x, Extra::None, $order, kernels::$folder::run)
             }
 
             fn launch_with(
@@ -51,15 +51,16 @@ macro_rules! native {
                 kernel: &Kernel,
             ) -> Operand<Self> {
                 let extra = kernel.extra().map(|_| extra);
-                launch(kernel, x, extra, kernels::$folder::order, kernels::$folder::run)
+                launch(kernel, x, extra, $order, kernels::$folder::run)
             }
         }
     };
 }
 
 #[cfg(feature = "flex")]
-native!(burn_flex::Flex, cpu);
+native!(burn_flex::Flex, cpu, kernels::cpu::order);
 #[cfg(feature = "ndarray")]
-native!(burn_ndarray::NdArray, cpu);
+native!(burn_ndarray::NdArray, cpu, kernels::cpu::order);
+// The GPU orders a kernel's axes itself, since not every order is safe to hand to Burn there.
 #[cfg(feature = "cube")]
-native!(burn_cubecl::CubeBackend, cube);
+native!(burn_cubecl::CubeBackend, cube, |_, _| None);

@@ -36,7 +36,8 @@ pub(crate) fn run<B: Primitives>(
     extra: Extra<Operand<B>>,
 ) -> Operand<B> {
     let kind = check(kernel, &x, extra.as_ref()).or_panic();
-    if kernel.is_identity() {
+    // Off the CPU, Burn misreads some layouts of rank 3 and up, and no result may have one of those.
+    if kernel.is_identity() && (kind == DeviceKind::Cpu || x.rank() < 3 || kernel.is_all_zeros()) {
         return x;
     }
     // Autodiff records a float op and comes back here with its inner backend, so the host waits.
@@ -51,7 +52,9 @@ pub(crate) fn run<B: Primitives>(
             });
             stock::run(kernel, x, extra)
         }
-        DeviceKind::Gpu { .. } if host::takes_from_gpu(kernel) && innermost() => {
+        DeviceKind::Gpu { max_bytes, .. }
+            if host::takes_from_gpu(kernel, x.dtype(), max_bytes) && innermost() =>
+        {
             host::run(kernel, x, extra)
         }
         DeviceKind::Cpu | DeviceKind::Gpu { .. } => match extra.tensor() {
@@ -100,6 +103,9 @@ fn check<B: Primitives>(
         ensure!(call, device == other, "other is on {other:?}, and the input on {device:?}");
     }
     let kind = device.kind();
+    if kind == DeviceKind::Foreign {
+        stock::check(kernel, x)?;
+    }
     if !kernel.is_identity() {
         limits::check_kernel(kind, kernel, kernel.dtype(x.dtype()))?;
     }

@@ -43,8 +43,8 @@ impl MappedAxis {
     fn scalable(&mut self) -> Option<impl Iterator<Item = &mut usize>> {
         let padding = match &mut self.map.rule {
             Rule::Keep => None,
-            Rule::Pad { padding: Padding { before, kept, edge }, .. } => match edge {
-                Edge::Constant(_) | Edge::Wrap => Some([before, kept]),
+            Rule::Pad { start, padding: Padding { before, kept, edge } } => match edge {
+                Edge::Constant(_) | Edge::Wrap => Some([start, before, kept]),
                 Edge::Replicate | Edge::Reflect | Edge::Symmetric => return None,
             },
             Rule::Slice { .. } | Rule::Repeat { .. } | Rule::Runs { .. } => return None,

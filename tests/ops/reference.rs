@@ -101,6 +101,13 @@ pub fn apply(op: &Op, x: Array, other: Option<Array>, dtype: DType) -> Array {
             let len = (x.shape[axis] as i64 + widths[axis].0 + widths[axis].1) as usize;
             x.map_lines(axis, len, |line| pad(line, widths[axis], borders[axis], dtype))
         }),
+        Op::CyclicShift { shifts, dims } => shifts.iter().zip(dims).fold(x, |x, (&shift, &dim)| {
+            let len = x.shape[axis(dim)];
+            x.map_lines(axis(dim), len, |mut line| {
+                line.rotate_right(shift.rem_euclid(len.max(1) as isize) as usize);
+                line
+            })
+        }),
         Op::ToTensor(statistics) => {
             let mut shape = x.shape.clone();
             shape[rank - 3..].rotate_right(1);
@@ -234,8 +241,11 @@ fn extend(line: &[Term], width: usize, border: Border, side: usize, dtype: DType
         if side == 0 {
             window.reverse();
         }
-        window.sort_by(|a, b| a.value.partial_cmp(&b.value).unwrap());
-        vec![mean(&pick(window)); width]
+        let is_nan = |term: &Term| term.value.is_nan();
+        window.sort_by(|a, b| a.value.partial_cmp(&b.value).unwrap_or(is_nan(a).cmp(&is_nan(b))));
+        let has_nan = is_nan(window[count - 1]);
+        let term = mean(&pick(window));
+        vec![Term { value: if has_nan { f64::NAN } else { term.value }, ..term }; width]
     };
     let mirror = |skip: usize, odd: bool| {
         let mut all = line.to_vec();
@@ -270,18 +280,21 @@ fn extend(line: &[Term], width: usize, border: Border, side: usize, dtype: DType
             };
             (0..width).rev().map(step).collect()
         }
-        Border::Maximum(lengths) => statistic(lengths, &|w| {
-            w.iter().copied().filter(|t| t.value == w[w.len() - 1].value).collect()
-        }),
-        Border::Minimum(lengths) => {
-            statistic(lengths, &|w| w.iter().copied().filter(|t| t.value == w[0].value).collect())
-        }
+        Border::Maximum(lengths) => statistic(lengths, &|w| tied_with(w.len() - 1, w)),
+        Border::Minimum(lengths) => statistic(lengths, &|w| tied_with(0, w)),
         Border::Mean(lengths) => statistic(lengths, &|window| window),
         Border::Median(lengths) => {
             statistic(lengths, &|w| w[(w.len() - 1) / 2..=w.len() / 2].to_vec())
         }
         _ => unimplemented!("{border:?}"),
     }
+}
+
+/// The terms of a sorted window that equal the one at `index`, or its NaNs if it has any.
+fn tied_with(index: usize, mut window: Vec<&Term>) -> Vec<&Term> {
+    let (value, has_nan) = (window[index].value, window[window.len() - 1].value.is_nan());
+    window.retain(|term| if has_nan { term.value.is_nan() } else { term.value == value });
+    window
 }
 
 fn affine(x: &Array, axis: usize, Statistics { mean, std }: &Statistics, inverse: bool) -> Array {

@@ -21,6 +21,7 @@ pub enum Op {
     Repeat { dim: Option<isize>, counts: Vec<i64> },
     RepeatTensor { dim: isize, counts: Vec<i64>, output_size: Option<usize> },
     Pad { widths: Vec<(i64, i64)>, borders: Vec<Border> },
+    CyclicShift { shifts: Vec<isize>, dims: Vec<isize> },
     ToTensor(Option<Statistics>),
     Normalize(isize, Statistics),
     Denormalize(isize, Statistics),
@@ -152,6 +153,7 @@ impl Op {
             Self::Pattern(pattern) => pattern.name(),
             Self::Repeat { .. } | Self::RepeatTensor { .. } => "repeat_interleave",
             Self::Pad { .. } => "pad",
+            Self::CyclicShift { .. } => "cyclic_shift",
             Self::ToTensor(_) => "image_to_tensor",
             Self::Normalize(..) => "normalize",
             Self::Denormalize(..) => "denormalize",
@@ -224,6 +226,7 @@ impl Op {
                 x.repeat_interleave_tensor(*dim, counts, *output_size)
             }
             Self::Pad { widths, borders } => x.pad_with(widths, borders),
+            Self::CyclicShift { shifts, dims } => x.cyclic_shift(shifts, dims),
             op => panic!("{op:?} does not take this kind of tensor"),
         };
         Any(y.into_dispatch())

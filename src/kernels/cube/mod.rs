@@ -3,6 +3,9 @@
 //! Outputs are dense, and consecutive units write consecutive vectors of them. Any scatter
 //! is on the read side. Shapes and strides are run-time arguments; a shader's variants depend only
 //! on the number and kind of the merged axes, and on alignment.
+//!
+//! Lavapipe ends a unit's loops without a word once they have made 65,535 turns in all. So each
+//! kernel that loops says what bounds it.
 
 mod affine;
 mod border;
@@ -11,55 +14,121 @@ mod shuffle;
 mod sum;
 mod support;
 
-use burn::backend::ops::{BoolTensorOps, FloatTensorOps, IntTensorOps};
-use burn_cubecl::{CubeBackend, CubeDevice, kernel::untile, tensor::CubeTensor};
-use cubecl::ir::AddressType;
+use burn::{
+    backend::ops::{BoolTensorOps, FloatTensorOps, IntTensorOps},
+    tensor::DType,
+};
+use burn_cubecl::{CubeBackend, kernel::untile, ops::permute, tensor::CubeTensor};
 
-use self::support::launch::{MAX_NARROW_INDEX, strides, whole};
+use self::support::{
+    axis::RunTable,
+    launch::{is_writable, strides, whole},
+    safe_layout::{safe_strides, with_layout, with_unit_strides},
+};
+pub(crate) use self::support::{
+    limits::limits,
+    table::{Cache, Content, Table},
+};
 use crate::{
-    layout::{Order, Source},
+    kernels::trace,
+    layout::{self, Order, Source},
     task::{Extra, Kernel, Task},
 };
 
-/// The bytes of the device's largest buffer and the elements that it can address, if it can run
-/// these kernels.
-pub(crate) fn limits(device: &CubeDevice) -> Option<(u64, usize)> {
-    let client = device.client();
-    let properties = client.properties();
-    let wide = properties.supports_address(AddressType::U64);
-    Some((properties.memory.max_page_size, if wide { usize::MAX } else { MAX_NARROW_INDEX }))
+/// Whether there is no kernel here for this one, so that the host must run it. `max_bytes` is the
+/// size of the device's largest buffer.
+pub(crate) fn needs_host(kernel: &Kernel, dtype: DType, max_bytes: u64) -> bool {
+    let needs_host = match &kernel.task {
+        Task::Pad(pad) => border::needs_host(pad),
+        Task::PadAdjoint(pad) => {
+            border::needs_host(pad) || border::scratch_bytes(&kernel.input, dtype) > max_bytes
+        }
+        Task::Reshape
+        | Task::Shuffle(_)
+        | Task::Reduce(..)
+        | Task::ReduceAdjoint(..)
+        | Task::Gather(_)
+        | Task::GatherSum(_)
+        | Task::Scan { .. }
+        | Task::Affine(_)
+        | Task::AddSlice(_)
+        | Task::AddInto(_) => false,
+    };
+    needs_host && !kernel.is_all_zeros()
 }
 
-/// Whether there is no kernel here for this one, so that the host must run it.
-pub(crate) fn needs_host(kernel: &Kernel) -> bool {
-    matches!(&kernel.task, Task::Pad(pad) | Task::PadAdjoint(pad) if border::needs_host(pad))
-        && !kernel.is_all_zeros()
-}
-
-/// The order to run the kernel's axes in, if not their own.
-pub(crate) fn order(kernel: &Kernel, x: &CubeTensor) -> Option<Order> {
-    (!x.meta.is_tiled()).then(|| Order::new(kernel, &strides(x)))?
-}
-
+/// The result is a view, or the input written over, or in the input's memory order, wherever Burn
+/// reads that layout correctly. Otherwise it is contiguous.
 pub(crate) fn run(kernel: &Kernel, x: CubeTensor, extra: Extra<CubeTensor>) -> CubeTensor {
-    let shape = &kernel.output;
     if kernel.is_all_zeros() {
-        return match kernel.dtype(x.dtype) {
-            dtype if dtype.is_bool() => {
-                CubeBackend::bool_zeros(shape.clone(), &x.device, dtype.into())
-            }
-            dtype if dtype.is_float() => {
-                CubeBackend::float_zeros(shape.clone(), &x.device, dtype.into())
-            }
-            dtype => CubeBackend::int_zeros(shape.clone(), &x.device, dtype.into()),
-        };
+        return zeros(kernel, &x);
     }
     let (x, extra) = (untile(x), extra.map(untile));
     assert_eq!(x.meta.shape(), &kernel.input, "{}: planned for another shape", kernel.op);
-    let run_ends = |extra: Extra<CubeTensor>| {
-        let known = kernel.run_ends.as_ref().map(|ends| gather::table(ends, &x.device));
-        known.or(extra.run_ends())
+    let (shape, input) = (&kernel.output, strides(&x));
+
+    let view = as_view(kernel, &x).and_then(|strides| safe_strides(shape, &strides));
+    if let Some(strides) = view {
+        trace("gpu view");
+        return with_layout(x, shape, &strides);
+    }
+    let writable = kernel.works_in_place(x.dtype) && is_writable(&x);
+    let in_place = writable && safe_strides(shape, &input).is_some();
+    let y = match in_memory_order(kernel, &input) {
+        Some((order, permuted)) => {
+            trace("gpu memory order");
+            let extra = match extra {
+                Extra::Addend(addend) => Extra::Addend(permute(addend, &order.0)),
+                Extra::None | Extra::RunEnds(_) | Extra::Saved(_) => extra,
+            };
+            permute(launch(&permuted, permute(x, &order.0), extra, in_place), &order.back())
+        }
+        None => launch(kernel, x, extra, in_place),
     };
+    with_unit_strides(y)
+}
+
+fn zeros(kernel: &Kernel, x: &CubeTensor) -> CubeTensor {
+    let shape = kernel.output.clone();
+    match kernel.dtype(x.dtype) {
+        dtype if dtype.is_bool() => CubeBackend::bool_zeros(shape, &x.device, dtype.into()),
+        dtype if dtype.is_float() => CubeBackend::float_zeros(shape, &x.device, dtype.into()),
+        dtype => CubeBackend::int_zeros(shape, &x.device, dtype.into()),
+    }
+}
+
+/// The strides that make the result out of `x` as it lies, if there are any.
+fn as_view(kernel: &Kernel, x: &CubeTensor) -> Option<layout::Strides> {
+    let source = match &kernel.task {
+        Task::Reshape => whole(x),
+        Task::Shuffle(sub_axes) => Source::shuffle(0, &strides(x), sub_axes),
+        Task::AddInto(maps) if maps.iter().any(|map| map.output == 0) => whole(x),
+        Task::Reduce(..)
+        | Task::ReduceAdjoint(..)
+        | Task::Gather(_)
+        | Task::GatherSum(_)
+        | Task::Scan { .. }
+        | Task::Affine(_)
+        | Task::AddSlice(_)
+        | Task::AddInto(_)
+        | Task::Pad(_)
+        | Task::PadAdjoint(_) => return None,
+    };
+    source.as_view(&kernel.output)
+}
+
+/// The order of an input with these strides and the kernel for it, if the result may keep it.
+fn in_memory_order(kernel: &Kernel, strides: &[isize]) -> Option<(Order, Kernel)> {
+    let order = Order::new(kernel, strides)?;
+    let permuted = order.permuted(kernel);
+    let dense = layout::strides::contiguous(&permuted.output);
+    let result: layout::Strides = order.back().iter().map(|&place| dense[place]).collect();
+    safe_strides(&kernel.output, &result).map(|_| (order, permuted))
+}
+
+/// The result is contiguous, or with `in_place` may be `x`.
+fn launch(kernel: &Kernel, x: CubeTensor, extra: Extra<CubeTensor>, in_place: bool) -> CubeTensor {
+    let shape = &kernel.output;
     match &kernel.task {
         Task::Reshape => shuffle::run(&x, whole(&x), shape),
         Task::Shuffle(sub_axes) => {
@@ -69,17 +138,22 @@ pub(crate) fn run(kernel: &Kernel, x: CubeTensor, extra: Extra<CubeTensor>) -> C
         Task::ReduceAdjoint(reducer, sub_axes) => {
             sum::reduce::adjoint(&x, extra.saved(), *reducer, sub_axes, shape)
         }
-        Task::Gather(maps) => {
-            gather::run(&x, Source::gather(0, &strides(&x), maps), run_ends(extra).as_ref(), shape)
+        Task::Gather(maps) => match Source::gather(0, &strides(&x), maps) {
+            source if source.is_direct() => shuffle::run(&x, source, shape),
+            source => {
+                let table =
+                    RunTable::for_gather(kernel, &x, extra.run_ends().map(gather::contiguous));
+                gather::run(&x, source, table.as_ref(), shape)
+            }
+        },
+        Task::GatherSum(maps) => {
+            let table = RunTable::ends(kernel, &x, extra.run_ends().map(gather::contiguous));
+            sum::gather_sum::run(&x, maps, table.as_ref(), shape, x.dtype)
         }
-        Task::GatherSum(maps) => sum::gather_sum::run(&x, maps, run_ends(extra).as_ref(), shape),
-        Task::Scan { limit, .. } => gather::scan::run(&x, shape[0], *limit),
-        Task::Affine(affine) => {
-            let in_place = kernel.works_in_place(x.dtype);
-            affine::run(x, affine, shape, in_place)
-        }
-        Task::AddSlice(maps) => sum::add::slice_of_addend(x, &extra.addend(), maps),
-        Task::AddInto(maps) => sum::add::into_slice(x, &extra.addend(), maps),
+        Task::Scan { limit, .. } => gather::scan::run(&x, shape, *limit),
+        Task::Affine(affine) => affine::run(x, affine, shape, in_place),
+        Task::AddSlice(maps) => sum::add::slice_of_addend(x, &extra.addend(), maps, in_place),
+        Task::AddInto(maps) => sum::add::into_slice(x, &extra.addend(), maps, in_place),
         Task::Pad(pad) => border::run(&x, pad, shape),
         Task::PadAdjoint(pad) => border::adjoint(x, extra.saved(), pad, shape),
     }

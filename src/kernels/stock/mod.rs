@@ -10,23 +10,63 @@ mod operand;
 mod shuffle;
 mod sum;
 mod support;
+#[cfg(all(test, feature = "flex"))]
+mod tests;
 
 use burn::backend::{Backend, TensorMetadata};
 
 pub(crate) use self::operand::Operand;
 #[cfg(feature = "cube")]
-pub(crate) use self::support::floats;
-use self::support::link;
-use crate::task::{Extra, Kernel, Task};
+pub(crate) use self::support::sliced;
+use self::support::{MAX_RANK, laid_out, link};
+use crate::{
+    error::{Call, Error, ensure},
+    task::{Arrangement, Extra, Kernel, Task},
+};
+
+/// Refuses what neither stock ops nor the host can do.
+pub(crate) fn check<B: Backend>(kernel: &Kernel, x: &Operand<B>) -> Result<(), Error> {
+    ensure!(
+        Call::new(kernel.op, &kernel.input),
+        !(exceeds_rank(kernel, x) && x.dtype().is_float() && B::ad_enabled(&x.device())),
+        "stock ops on NdArray give no gradient above rank {MAX_RANK}; turn on this crate's feature `ndarray`"
+    );
+    Ok(())
+}
+
+fn is_ndarray<B: Backend>(x: &Operand<B>) -> bool {
+    B::name(&x.device()).contains("ndarray")
+}
+
+/// Whether the composition would reshape to or from a rank that the backend cannot.
+fn exceeds_rank<B: Backend>(kernel: &Kernel, x: &Operand<B>) -> bool {
+    let reshapes = || match &kernel.task {
+        Task::Affine(_) | Task::AddSlice(_) => kernel.is_all_zeros(),
+        Task::AddInto(maps) => maps.iter().any(|map| map.output == 0),
+        Task::Reshape => !kernel.is_identity(),
+        Task::Shuffle(_)
+        | Task::Reduce(..)
+        | Task::ReduceAdjoint(..)
+        | Task::Gather(_)
+        | Task::GatherSum(_)
+        | Task::Scan { .. }
+        | Task::Pad(_)
+        | Task::PadAdjoint(_) => true,
+    };
+    kernel.input.len().max(kernel.output.len()) > MAX_RANK && reshapes() && is_ndarray(x)
+}
 
 /// Whether stock ops cannot give our result for this input, so that the host must.
 pub(crate) fn needs_host<B: Backend>(kernel: &Kernel, x: &Operand<B>) -> bool {
+    if exceeds_rank(kernel, x) {
+        return !kernel.is_all_zeros();
+    }
     if x.dtype().is_float() || kernel.is_all_zeros() {
         return false;
     }
     match kernel.task {
         // In a debug build, NdArray's integer sum panics where ours wraps.
-        Task::AddSlice(_) | Task::AddInto(_) => B::name(&x.device()).contains("ndarray"),
+        Task::AddSlice(_) | Task::AddInto(_) => is_ndarray(x),
         // Stock integer ops would overflow where the exact result fits.
         Task::Pad(_) => true,
         Task::Reduce(reducer, _) => sum::reduce::needs_host(reducer),
@@ -52,24 +92,31 @@ pub(crate) fn run<B: Backend>(
         return std::iter::once(x).chain(extra.tensor()).fold(zeros, link);
     }
     let shape = &kernel.output;
-    match &kernel.task {
-        Task::Reshape => x.reshape(shape),
-        Task::Shuffle(sub_axes) => shuffle::run(x, sub_axes).reshape(shape),
-        Task::Reduce(reducer, sub_axes) => sum::reduce::run(x, *reducer, sub_axes).reshape(shape),
+    let y = match &kernel.task {
+        Task::Reshape => x,
+        Task::Shuffle(sub_axes) => shuffle::run(x, sub_axes),
+        Task::Reduce(reducer, sub_axes) => sum::reduce::run(x, *reducer, sub_axes),
         Task::Gather(maps) => {
             let known = kernel.run_ends.as_ref().map(|ends| ends.to_vec());
             let known = known.map(|ends| support::indices::<B>(ends, &x.device()));
-            gather::run(x, maps, known.or(extra.run_ends().map(Operand::int))).reshape(shape)
+            gather::run(x, maps, known.or(extra.run_ends().map(Operand::int)))
         }
         Task::Scan { limit, dtype } => {
-            Operand::Int(gather::scan::<B>(x.int(), shape[0], *limit, *dtype))
+            Operand::Int(gather::scan::run::<B>(x.int(), shape, *limit, *dtype))
         }
-        Task::Affine(affine) => Operand::Float(affine::run(x, affine, support::floats::<B>)),
+        Task::Affine(affine) => {
+            // For the sake of the gradient, which is otherwise a permuted view.
+            let moves = !matches!(affine.arrangement, Arrangement::Same { .. });
+            let x =
+                if moves && B::ad_enabled(&x.device()) { laid_out(x, &kernel.input) } else { x };
+            Operand::Float(affine::run(x, affine, support::floats::<B>))
+        }
         Task::AddSlice(maps) => sum::add::slice_of_addend(x, extra.addend(), maps),
         Task::AddInto(maps) => sum::add::into_slice(x, extra.addend(), maps),
         Task::Pad(pad) => border::run(x, pad, shape),
         Task::ReduceAdjoint(..) | Task::GatherSum(_) | Task::PadAdjoint(_) => {
             unreachable!("Burn's autodiff gives the fallback its gradients")
         }
-    }
+    };
+    laid_out(y, shape)
 }

@@ -5,7 +5,7 @@ use burn::{
         Backend, ExtensionType, TensorMetadata,
         tensor::{BoolTensor, FloatTensor, IntTensor},
     },
-    tensor::{DType, Shape, Slice, TensorData, try_read_sync},
+    tensor::{DType, FloatDType, Shape, Slice, TensorData, try_read_sync},
 };
 
 use crate::error::Error;
@@ -113,9 +113,27 @@ impl<B: Backend> Operand<B> {
     }
 
     pub(crate) fn from_data(data: TensorData, device: &B::Device) -> Self {
-        match data.dtype() {
+        let dtype = data.dtype();
+        Self::from_data_as(data, dtype, device)
+    }
+
+    /// Uploads `data`, converted to `dtype`.
+    pub(crate) fn from_data_as(data: TensorData, dtype: DType, device: &B::Device) -> Self {
+        // Burn uploads no `Flex32`, and without fusion a GPU's cast to it changes nothing.
+        if dtype == DType::Flex32 {
+            let x = B::float_from_data(data.convert_dtype(DType::F32), device);
+            let x = B::float_cast(x, FloatDType::Flex32);
+            if x.dtype() == dtype || x.shape().contains(&0) {
+                return Self::Float(x);
+            }
+            let all: Vec<_> = x.shape().iter().map(|&len| Slice::from(0..len)).collect();
+            let target = B::float_empty(x.shape(), device, FloatDType::Flex32);
+            return Self::Float(B::float_slice_assign(target, &all, x));
+        }
+        let data = data.convert_dtype(dtype);
+        match dtype {
             DType::Bool(_) => Self::Bool(B::bool_from_data(data, device)),
-            dtype if dtype.is_float() => Self::Float(B::float_from_data(data, device)),
+            _ if dtype.is_float() => Self::Float(B::float_from_data(data, device)),
             _ => Self::Int(B::int_from_data(data, device)),
         }
     }
@@ -127,8 +145,12 @@ impl<B: Backend> Operand<B> {
             Self::Int(x) => try_read_sync(B::int_into_data(x)),
             Self::Bool(x) => try_read_sync(B::bool_into_data(x)),
         };
-        data.ok_or_else(|| Error::read_failed(op, "this platform cannot wait for a device"))?
-            .map_err(|cause| Error::read_failed(op, cause))
+        let data = data
+            .ok_or_else(|| Error::read_failed(op, "this platform cannot wait for a device"))?
+            .map_err(|cause| Error::read_failed(op, cause))?;
+        // A GPU's bytes are fetched when they are first used, and only this use does not panic.
+        data.bytes().read(Default::default()).map_err(|cause| Error::read_failed(op, cause))?;
+        Ok(data)
     }
 
     pub(crate) fn reshape(self, shape: impl Into<Shape>) -> Self {

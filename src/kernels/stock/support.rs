@@ -5,11 +5,29 @@ use burn::{
         Backend, TensorMetadata, get_or_init_device_settings,
         tensor::{FloatTensor, IntTensor},
     },
-    tensor::{BoolDType, DType, FloatDType, Slice, TensorData},
+    tensor::{BoolDType, DType, FloatDType, Shape, Slice, TensorData},
 };
 
 use super::operand::Operand;
 use crate::task::AxisMap;
+
+/// The highest rank that every backend reshapes to.
+pub(crate) const MAX_RANK: usize = 6;
+
+/// `x`, contiguous and in this shape. On a GPU, Burn misreads some permuted layouts above rank 3,
+/// and a stock op may hand its input's layout on.
+pub(crate) fn laid_out<B: Backend>(x: Operand<B>, shape: &Shape) -> Operand<B> {
+    match shape.len() {
+        4..=MAX_RANK => x.reshape([shape.num_elements()]).reshape(shape),
+        _ if x.shape() == *shape => x,
+        _ => x.reshape(shape),
+    }
+}
+
+/// The slice of `x` that these maps take.
+pub(crate) fn sliced<B: Backend>(x: Operand<B>, maps: &[AxisMap]) -> Operand<B> {
+    x.slice(&maps.iter().map(slice_of).collect::<Vec<_>>())
+}
 
 pub(crate) fn slice_of(map: &AxisMap) -> Slice {
     let (first, step) = map.window();
@@ -61,8 +79,7 @@ pub(crate) fn floats<B: Backend>(
     shape: &[usize],
     like: &FloatTensor<B>,
 ) -> FloatTensor<B> {
-    let data = TensorData::new(values, shape).convert_dtype(like.dtype());
-    B::float_from_data(data, &like.device())
+    Operand::<B>::from_data_as(TensorData::new(values, shape), like.dtype(), &like.device()).float()
 }
 
 pub(crate) fn indices<B: Backend>(values: Vec<i64>, device: &B::Device) -> IntTensor<B> {

@@ -1,18 +1,20 @@
 //! The arithmetic of the image ops, on the device.
 
-use burn::tensor::{DType, TensorData};
+use burn::tensor::DType;
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
 use crate::{
     kernels::cube::support::{
+        checks::read,
         divide::divide,
         launch::{bind, element},
+        table::{Content, Table},
     },
     task::{Affine, Direction},
 };
 
-/// Up to this many channels' statistics travel as scalars, which spares a launch its upload.
+/// Up to this many channels' statistics travel as scalars, which spares a launch a buffer.
 const INLINE_CHANNELS: usize = 4;
 
 #[derive(CubeType, CubeLaunch)]
@@ -38,8 +40,8 @@ pub(crate) fn apply<A: Float>(
     let mut std = A::from_int(1);
     if comptime![table.len() == 1] {
         let table = table.index(0usize);
-        mean = table[2 * channel];
-        std = table[2 * channel + 1];
+        mean = read::<A>(table, 2 * channel);
+        std = read::<A>(table, 2 * channel + 1);
     }
     #[unroll]
     for c in 0..comptime![arithmetic.inline.len() / 2] {
@@ -69,8 +71,9 @@ pub(crate) fn arithmetic(
     let (inline, table) = match channels <= INLINE_CHANNELS {
         true => (statistics.map(scalar).collect(), None),
         false => {
-            let data = TensorData::new(statistics.collect(), [2 * channels]).convert_dtype(real);
-            (SequenceArg::new(), Some(bind(x.client.create(data.into_bytes()), real.size())))
+            let content = Content::floats(statistics);
+            let table = Table { dtype: real, shape: [2 * channels].into(), content };
+            (SequenceArg::new(), Some(bind(table.beside(x), real.size())))
         }
     };
     (

@@ -15,10 +15,8 @@ use self::{
 };
 use crate::{
     kernels::cube::support::{
-        launch::{
-            Indices, Output, Store, buffer, element, is_writable, lanes, real, strides, units,
-        },
-        source_index::{SourceIndex, SourceIndexBuilder, fetch},
+        launch::{Indices, Output, Store, buffer, element, lanes, real, strides, units},
+        source_index::{SourceIndex, SourceIndexBuilder, check_spots, fetch},
     },
     layout::strides::contiguous,
     task::{Affine, Arrangement},
@@ -47,6 +45,7 @@ fn affine_kernel<I: Numeric, A: Float, O: Float, M: Size, N: Size>(
         values = Vector::cast_from(fetch::<I, M, N>(input, from, ABSOLUTE_POS, I::from_int(0)));
     } else {
         let spots = from.spots(ABSOLUTE_POS, lanes);
+        check_spots(&spots, input.len() * comptime![32 / bits]);
         #[unroll]
         for lane in 0..lanes {
             let index = spots.index(lane).offset;
@@ -86,7 +85,7 @@ pub(crate) fn run(x: CubeTensor, affine: &Affine, shape: &Shape, in_place: bool)
         Arrangement::Pixels if job.bits > 0 => Some(quantize::run(&job, shape)),
         Arrangement::Planes => planes::try_run(&job, shape).or_else(|| launch(&job, shape, false)),
         Arrangement::Pixels => launch(&job, shape, false),
-        Arrangement::Same { .. } => launch(&job, shape, in_place && is_writable(&x)),
+        Arrangement::Same { .. } => launch(&job, shape, in_place),
     };
     output.unwrap_or(x)
 }
@@ -95,8 +94,11 @@ pub(crate) fn run(x: CubeTensor, affine: &Affine, shape: &Shape, in_place: bool)
 fn launch(job: &Job, shape: &Shape, in_place: bool) -> Option<CubeTensor> {
     let Job { x, affine, indices, .. } = *job;
     let (source, real) = (job.source(), real(affine.dtype));
-    let output = (!in_place).then(|| Output::new(x, shape, affine.dtype));
-    let store = Store::new(output, x, &source, lanes(x, affine.dtype).min(lanes(x, real)));
+    let lanes = lanes(x, affine.dtype).min(lanes(x, real));
+    let over = in_place.then(|| Store::over(x, &source, lanes));
+    let store = over
+        .filter(|store| !store.is_narrow(x.dtype))
+        .unwrap_or_else(|| Store::new(Output::new(x, shape, affine.dtype), lanes));
     let lanes = store.lanes;
     let builder = SourceIndexBuilder::new(indices);
     let (from, loaded) = match job.bits {
@@ -108,8 +110,8 @@ fn launch(job: &Job, shape: &Shape, in_place: bool) -> Option<CubeTensor> {
     let input = buffer(x, x.dtype.size() * loaded);
     let target = store.buffer(&input);
     let (count, dim) = units(x, vectors);
-    // SAFETY: a source index gives only offsets of elements of `x`, or channels that have statistics. A
-    // new output is padded to `vectors`, and in place each unit writes just what it read.
+    // SAFETY: a source index gives only offsets of elements of `x`, or channels that have
+    // statistics. A new output is padded to `vectors`, and in place each unit writes what it read.
     unsafe {
         affine_kernel::launch_unchecked(
             &x.client,
@@ -126,7 +128,7 @@ fn launch(job: &Job, shape: &Shape, in_place: bool) -> Option<CubeTensor> {
             builder.build(&job.channels(), lanes),
             vectors,
             job.bits,
-            in_place,
+            store.is_in_place(),
             [x.dtype, real, affine.dtype].map(element),
         );
     }

@@ -10,9 +10,11 @@ use super::{
 };
 use crate::{
     kernels::cube::support::{
+        checks::check_index,
         launch::{Output, buffer, element, is_aligned, real, units},
         walk::{Walk, walk},
     },
+    kernels::trace,
     layout::{Space, strides::contiguous},
 };
 
@@ -47,10 +49,13 @@ fn planes_kernel<I: Numeric, A: Float, O: Float, M: Size>(
     let bits = comptime![format.bits];
     // A load brings this many samples: a vector of them, or a packed word.
     let each = comptime![32usize.checked_div(bits).unwrap_or(PIXELS)];
+    let first = from * comptime![PIXELS / each];
+    let loads = comptime![format.samples * PIXELS / each];
+    check_index(first + comptime![loads - 1], input.len());
     let mut loaded = Sequence::<Vector<I, M>>::new();
     #[unroll]
-    for i in 0..comptime![format.samples * PIXELS / each] {
-        loaded.push(input[from * comptime![PIXELS / each] + i]);
+    for i in 0..loads {
+        loaded.push(input[first + i]);
     }
     #[unroll]
     for plane in 0..comptime![format.picks.len()] {
@@ -89,6 +94,7 @@ pub(crate) fn try_run(job: &Job, shape: &Shape) -> Option<CubeTensor> {
     let picks = (0..planes.len).map(|plane| affine.source_channel(plane)).collect();
     let loaded = if bits == 0 { PIXELS } else { 1 };
     let output = Output::new(x, shape, affine.dtype);
+    trace("gpu planes");
     let (count, dim) = units(x, space.len());
     // SAFETY: the space counts whole groups of pixels, which lie in `x` and in every plane.
     unsafe {

@@ -12,7 +12,7 @@ use crate::kernels::cube::{
     gather::Words,
     support::{
         launch::{Output, VECTOR, buffer, element, real, units},
-        source_index::{SourceIndex, SourceIndexBuilder},
+        source_index::{SourceIndex, SourceIndexBuilder, check_spots},
         workgroup::is_nan,
     },
 };
@@ -34,6 +34,7 @@ fn quantize_kernel<I: Float, A: Float>(
     }
     let each = comptime![32 / bits];
     let spots = from.spots(ABSOLUTE_POS, comptime![4 * each]);
+    check_spots(&spots, input.len());
     let channels = channels.spots(ABSOLUTE_POS, comptime![4 * each]);
     let white = A::from_int(comptime![(1i64 << bits) - 1]);
     let mut words = Words::empty();
@@ -65,8 +66,8 @@ pub(crate) fn run(job: &Job, words: &Shape) -> CubeTensor {
     let output = Output::new(x, words, DType::U32);
     let vectors = source.len().div_ceil(lanes);
     let (count, dim) = units(x, vectors);
-    // SAFETY: a source index gives only offsets of elements of `x`, or channels that have statistics.
-    // The output is padded to `vectors`.
+    // SAFETY: a source index gives only offsets of elements of `x`, or channels that have
+    // statistics. The output is padded to `vectors`.
     unsafe {
         quantize_kernel::launch_unchecked(
             &x.client,

@@ -1,155 +1,179 @@
-//! The gradient of the computed pad modes, in place, with a cube for each line.
+//! Adds the gradient of one axis's computed borders to the interior's, in place.
 
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
-use super::fill::{LINE_UNITS, Lines, Mode, extreme, for_lines};
+use super::{
+    lines::{Format, LINE_UNITS, Lines, Mode, Types, for_lines, load},
+    order::{Ranked, count_before, key, middles},
+    ranged::{Ranged, divided, factor, ranged, total, value_of},
+};
 use crate::{
-    kernels::cube::{
-        gather,
-        support::{
-            divide::divide,
-            launch::{Indices, buffer, cubes, element, real},
-            workgroup::{Combine, Spill, is_nan, reduce, spill},
-        },
+    kernels::cube::support::{
+        checks::read,
+        launch::{Indices, buffer, cubes, element},
+        workgroup::{Spill, spill},
     },
-    task::BorderFill,
+    task::{BorderFill, Statistic},
 };
 
 /// What one side's border gives back to the interior.
 #[derive(CubeType, Clone, Copy)]
 #[expand(derive(Clone, Copy))]
-struct Share<A: Float> {
-    /// To the edge element, or to each element that a statistic was taken from.
-    near: A,
+struct Share<A: Float, K: Int> {
+    /// To the edge element, or to each element that a statistic comes from.
+    near: Ranged<A>,
     /// To the other edge element.
-    far: A,
-    /// The maximum or minimum.
-    best: A,
+    far: Ranged<A>,
+    /// The key of the maximum or the minimum.
+    best: K,
+    /// The middle elements of a median's window.
+    lower: usize,
+    upper: usize,
 }
 
 #[cube]
-fn ties<A: Float>(value: A, best: A) -> bool {
-    (is_nan::<A>(value) && is_nan::<A>(best))
-        || (!is_nan::<A>(value) && !is_nan::<A>(best) && value == best)
-}
-
-#[cube]
-fn share<E: Float, A: Float>(
-    grad: &[E],
+#[allow(clippy::too_many_arguments, reason = "a shader's buffers cannot be kept in a struct")]
+fn share<E: Float, A: Float, K: Int>(
+    grad: &[A],
     forward: &Sequence<Box<[E]>>,
     spill: &mut Spill<A>,
+    key_spill: &mut Spill<K>,
     lines: &Lines,
+    format: &Format,
     #[comptime] side: usize,
     #[comptime] mode: Mode,
-) -> Share<A> {
+) -> Share<A, K> {
     let width = lines.widths[side];
-    let mut near = A::from_int(0);
-    let mut far = A::from_int(0);
-    let mut best = A::from_int(0);
+    let zero = factor::<A>(0usize);
+    let mut near = zero;
+    let mut far = zero;
     for distance in range_stepped(UNIT_POS as usize, width, LINE_UNITS) {
-        let g = A::cast_from(grad[lines.outside(distance, side)]);
+        let g = ranged::<A>(read::<A>(grad, lines.outside(distance, side)));
         if comptime![mode == Mode::Odd] {
             let turns = distance / (lines.kept - lines.skip);
-            near += g * A::cast_from(turns + 2 - turns % 2);
-            far -= select(turns > 0, g * A::cast_from(turns + turns % 2), A::from_int(0));
+            near += g * factor::<A>(turns + 2 - turns % 2);
+            far -= select(turns > 0, g * factor::<A>(turns + turns % 2), zero);
         } else if comptime![mode == Mode::Ramp] {
-            near += divide::<A>(g * A::cast_from(width - 1 - distance), A::cast_from(width));
+            near += g * factor::<A>(width - 1 - distance);
         } else {
             near += g;
         }
     }
-    near = reduce::<A>(near, spill, Combine::Sum, LINE_UNITS);
+    near = total::<A>(near, spill, LINE_UNITS);
+
+    let mut best = K::from_int(0);
+    let mut lower = 0usize;
+    let mut upper = 0usize;
     match mode {
+        Mode::Constant => {
+            unreachable!("a constant has no gradient");
+        }
         Mode::Odd => {
-            far = reduce::<A>(far, spill, Combine::Sum, LINE_UNITS);
+            far = total::<A>(far, spill, LINE_UNITS);
         }
-        Mode::Mean => {
-            near = divide::<A>(near, A::cast_from(lines.windows[side]));
+        Mode::Ramp => {
+            near = divided::<A>(near, A::cast_from(max(width, 1)));
         }
-        Mode::Extreme(how) => {
+        Mode::Statistic(Statistic::Mean) => {
+            near = divided::<A>(near, A::cast_from(lines.windows[side]));
+        }
+        Mode::Statistic(Statistic::Median) => {
             let x = forward.index(0usize);
-            best = extreme::<E, A>(x, spill, lines, E::from_int(0), side, how, false);
-            let mut tied = A::from_int(0);
-            for i in range_stepped(UNIT_POS as usize, lines.windows[side], LINE_UNITS) {
-                tied += A::cast_from(ties::<A>(A::cast_from(x[lines.inside(i, side)]), best));
-            }
-            near = divide::<A>(near, reduce::<A>(tied, spill, Combine::Sum, LINE_UNITS));
+            let (low, high) = middles::<E, A, K>(x, key_spill, lines, format, side);
+            lower = low;
+            upper = high;
+            near = divided::<A>(near, A::cast_from(2 - lines.windows[side] % 2));
         }
-        _ => {}
+        Mode::Statistic(statistic) => {
+            // The border holds the extreme. Without one, there is nothing to share.
+            let x = forward.index(0usize);
+            let at = select(width > 0, lines.outside(0usize, side), lines.inside(0usize, side));
+            best = key::<A, K>(load::<E, A>(x, at, format), format, statistic);
+            let after = Ranked::<K> { key: best, index: lines.kept };
+            let tied = count_before::<E, A, K>(x, key_spill, lines, format, after, side, statistic);
+            near = divided::<A>(near, A::cast_from(max(tied, 1)));
+        }
     }
-    Share::<A> { near, far, best }
+    Share::<A, K> { near, far, best, lower, upper }
 }
 
 /// The gradients of the odd images of element `i`, signed.
 #[cube]
-fn images<E: Float, A: Float>(grad: &[E], lines: &Lines, i: usize, #[comptime] side: usize) -> A {
+fn images<A: Float>(grad: &[A], lines: &Lines, i: usize, #[comptime] side: usize) -> Ranged<A> {
     let span = lines.kept - lines.skip;
     let width = lines.widths[side];
-    let mut sum = A::from_int(0);
+    let mut sum = factor::<A>(0usize);
     for turn in 0..width.div_ceil(span) {
         let mirrored = turn % 2 == 0;
         let offset = select(mirrored, i, lines.kept - 1 - i);
         let distance = turn * span + offset - lines.skip;
         if offset >= lines.skip && distance < width {
-            let g = A::cast_from(grad[lines.outside(distance, side)]);
-            sum += select(mirrored, -g, g);
+            let g = ranged::<A>(read::<A>(grad, lines.outside(distance, side)));
+            sum = select(mirrored, sum - g, sum + g);
         }
     }
     sum
 }
 
-/// `forward` holds no buffer, or the forward result of a maximum or a minimum.
+/// `forward` holds no buffer, or the forward result of an order statistic.
 #[cube(launch_unchecked, address_type = "dynamic")]
-fn border_adjoint_kernel<E: Float, A: Float>(
-    grad: &mut [E],
+fn border_adjoint_kernel<E: Float, A: Float, K: Int>(
+    grad: &mut [A],
     forward: &Sequence<Box<[E]>>,
     spill: &mut Sequence<Box<[A]>>,
+    key_spill: &mut Sequence<Box<[K]>>,
     lines: &Lines,
+    format: &Format,
     #[comptime] mode: Mode,
-    #[define(E, A)] _dtypes: [ElemType; 2],
+    #[define(E, A, K)] _dtypes: [ElemType; 3],
 ) {
     if CUBE_POS >= lines.count {
         terminate!();
     }
-    let mut shares = Sequence::<Share<A>>::new();
+    let mut shares = Sequence::<Share<A, K>>::new();
     #[unroll]
     for side in 0..2usize {
-        shares.push(share::<E, A>(&*grad, forward, spill, lines, side, mode));
+        shares.push(share::<E, A, K>(&*grad, forward, spill, key_spill, lines, format, side, mode));
     }
-    let zero = A::from_int(0);
+    let zero = factor::<A>(0usize);
     for p in range_stepped(UNIT_POS as usize, lines.kept, LINE_UNITS) {
         let offset = lines.inside(p, 0usize);
-        let mut sum = A::cast_from(grad[offset]);
+        let mut sum = ranged::<A>(read::<A>(&*grad, offset));
         #[unroll]
         for side in 0..2usize {
             let share = shares.index(side);
-            let i = if comptime![side == 0] { p } else { lines.kept - 1 - p };
+            let from_edge = if comptime![side == 0] { p } else { lines.kept - 1 - p };
+            let in_window = from_edge < lines.windows[side];
             let takes = match mode {
-                Mode::Mean => i < lines.windows[side],
-                Mode::Extreme(_how) => {
-                    i < lines.windows[side]
-                        && ties::<A>(A::cast_from(forward.index(0usize)[offset]), share.best)
+                Mode::Constant | Mode::Odd | Mode::Ramp => from_edge == 0,
+                Mode::Statistic(Statistic::Mean) => in_window,
+                Mode::Statistic(Statistic::Median) => {
+                    let i = p - lines.window_start(side);
+                    i == share.lower || i == share.upper
                 }
-                _ => i == 0,
+                Mode::Statistic(statistic) => {
+                    let value = load::<E, A>(forward.index(0usize), offset, format);
+                    in_window && key::<A, K>(value, format, statistic) == share.best
+                }
             };
             sum += select(takes, share.near, zero);
             if comptime![mode == Mode::Odd] {
-                sum += select(i == lines.kept - 1, share.far, zero)
-                    + images::<E, A>(&*grad, lines, i, side);
+                sum += select(from_edge == lines.kept - 1, share.far, zero);
+                sum += images::<A>(&*grad, lines, from_edge, side);
             }
         }
-        grad[offset] = E::cast_from(sum);
+        grad[offset] = value_of::<A>(sum);
     }
 }
 
-/// `grad` must be contiguous, and the caller's to overwrite.
-pub(crate) fn run(grad: CubeTensor, forward: Option<CubeTensor>, fill: &BorderFill) -> CubeTensor {
-    let forward = forward.map(|x| if x.is_contiguous() { x } else { gather::owned(x) });
+/// `grad` must be contiguous, f32 or wider, and the caller's to overwrite. `forward` must be
+/// contiguous too.
+pub(super) fn run(grad: CubeTensor, forward: Option<&CubeTensor>, fill: &BorderFill) -> CubeTensor {
+    let types = Types::new(forward.unwrap_or(&grad).dtype, fill);
     for_lines(&grad, fill, |lines, count, mode| {
-        let spill = spill(&grad, count * LINE_UNITS, real(grad.dtype));
+        let spill = |dtype| spill(&grad, count * LINE_UNITS, dtype).into_iter();
         let (count, dim) = cubes(&grad, count, LINE_UNITS);
-        let size = grad.dtype.size();
         // SAFETY: each cube keeps to one line of two tensors of one shape. It reads the border, and
         // each unit writes its own elements of the interior.
         unsafe {
@@ -158,12 +182,14 @@ pub(crate) fn run(grad: CubeTensor, forward: Option<CubeTensor>, fill: &BorderFi
                 count,
                 dim,
                 Indices::new(&[&grad], 0).0,
-                buffer(&grad, size),
-                forward.iter().map(|x| buffer(x, size)).collect(),
-                spill.into_iter().collect(),
+                buffer(&grad, grad.dtype.size()),
+                forward.iter().map(|x| buffer(x, x.dtype.size())).collect(),
+                spill(types.wide).collect(),
+                spill(types.key).collect(),
                 lines,
+                types.format(),
                 mode,
-                [grad.dtype, real(grad.dtype)].map(element),
+                [types.stored, types.wide, types.key].map(element),
             );
         }
     });

@@ -2,19 +2,25 @@
 
 mod adjoint;
 mod fill;
+mod integers;
+mod lines;
+mod order;
+mod ranged;
 
-use burn::tensor::Shape;
+use burn::tensor::{DType, Shape};
 use burn_cubecl::tensor::CubeTensor;
 
+use self::{lines::LONGEST_LINE, order::LONGEST_MEDIAN};
 use crate::{
-    kernels::cube::{gather, sum::gather_sum, support::launch::strides},
+    kernels::cube::{
+        gather,
+        sum::gather_sum,
+        support::launch::{is_writable, real, strides},
+    },
     layout::Source,
     task::{BorderFormula, ComputedPad, Statistic},
 };
 
-/// The longest line that a GPU takes. One workgroup walks it, and its integer arithmetic counts on
-/// this bound.
-const LONGEST_LINE: usize = 1 << 20;
 /// The most reflections that a GPU takes, since one unit sums an element's images.
 const MOST_REFLECTIONS: usize = 1 << 12;
 
@@ -22,11 +28,18 @@ pub(super) fn needs_host(pad: &ComputedPad) -> bool {
     pad.borders.iter().any(|fill| {
         fill.len() > LONGEST_LINE
             || match fill.formula {
-                BorderFormula::Statistic(statistic, _) => statistic == Statistic::Median,
+                BorderFormula::Statistic(statistic, [before, after]) => {
+                    statistic == Statistic::Median && before.max(after) > LONGEST_MEDIAN
+                }
                 BorderFormula::Odd { .. } => fill.len() / fill.kept > MOST_REFLECTIONS,
                 BorderFormula::Constant(_) | BorderFormula::Ramp(_) => false,
             }
     })
+}
+
+/// The size of the buffer in which [`adjoint`] works on a gradient of this shape.
+pub(super) fn scratch_bytes(shape: &Shape, dtype: DType) -> u64 {
+    shape.num_elements() as u64 * real(dtype).size() as u64
 }
 
 pub(super) fn run(x: &CubeTensor, pad: &ComputedPad, shape: &Shape) -> CubeTensor {
@@ -41,8 +54,16 @@ pub(super) fn adjoint(
     pad: &ComputedPad,
     shape: &Shape,
 ) -> CubeTensor {
-    let grad = pad.backwards().fold(gather::owned(grad), |grad, fill| {
-        adjoint::run(grad, forward.clone().filter(|_| fill.depends_on_order()), fill)
+    let forward = forward.map(gather::contiguous);
+    // A half float stays in f32 until every side and every axis has added its part.
+    let dtype = grad.dtype;
+    let wide = match dtype.size() < real(dtype).size() {
+        true => gather_sum::convert(&grad, real(dtype)),
+        false if is_writable(&grad) && grad.is_contiguous() => grad,
+        false => gather::copy(&grad),
+    };
+    let wide = pad.backwards().fold(wide, |wide, fill| {
+        adjoint::run(wide, forward.as_ref().filter(|_| fill.depends_on_order()), fill)
     });
-    gather_sum::run(&grad, &pad.maps, None, shape)
+    gather_sum::run(&wide, &pad.maps, None, shape, dtype)
 }

@@ -3,18 +3,17 @@
 
 pub(super) mod scan;
 
-use burn::{
-    backend::ops::IntTensorOps,
-    tensor::{Shape, TensorData},
-};
-use burn_cubecl::{CubeBackend, CubeDevice, tensor::CubeTensor};
+use burn::tensor::Shape;
+use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
 use crate::{
     kernels::cube::support::{
-        launch::{Indices, Output, VECTOR, buffer, is_writable, units, whole},
-        source_index::{SourceIndex, SourceIndexBuilder, Spot},
+        axis::RunTable,
+        launch::{Indices, Output, VECTOR, buffer, is_aligned, units, whole},
+        source_index::{SourceIndex, SourceIndexBuilder, Spot, check_spots},
     },
+    kernels::trace,
     layout::Source,
 };
 
@@ -35,6 +34,7 @@ fn gather_kernel<M: Size>(
     let spots = from.spots(ABSOLUTE_POS, comptime![VECTOR / width]);
     let mut words = Words::empty();
     if comptime![width >= 4] {
+        check_spots(&spots, input.len());
         let each = comptime![width / 4];
         #[unroll]
         for lane in 0..comptime![4 / each] {
@@ -51,6 +51,8 @@ fn gather_kernel<M: Size>(
         }
     } else {
         let each = comptime![4 / width];
+        // The buffer's length leaves out a last word that is partial.
+        check_spots(&spots, (input.len() + 1) * each - 1);
         #[unroll]
         for word in 0..4usize {
             let mut packed = 0u32;
@@ -74,28 +76,20 @@ fn narrow<M: Size>(input: &[Vector<u32, M>], spot: &Spot, #[comptime] width: usi
     select(spot.filled, spot.low, value) & comptime![(1u32 << (8 * width)) - 1]
 }
 
-/// `ends` is the table of a `Rule::Runs`.
 pub(crate) fn run(
     x: &CubeTensor,
     source: Source,
-    ends: Option<&CubeTensor>,
+    table: Option<&RunTable>,
     shape: &Shape,
 ) -> CubeTensor {
-    into(x, source, ends, Output::new(x, shape, x.dtype))
-}
-
-/// A table of run ends that the host knows, on the device.
-pub(crate) fn table(ends: &[i64], device: &CubeDevice) -> CubeTensor {
-    let ends: Vec<u32> = ends.iter().map(|&end| end as u32).collect();
-    let shape = [ends.len()];
-    CubeBackend::int_from_data(TensorData::new(ends, shape), device)
+    into(x, source, table, Output::new(x, shape, x.dtype))
 }
 
 /// [`run`], into an output that is already allocated.
 pub(crate) fn into(
     x: &CubeTensor,
     mut source: Source,
-    ends: Option<&CubeTensor>,
+    table: Option<&RunTable>,
     output: Output,
 ) -> CubeTensor {
     let indices = Indices::new(&[x, &output.tensor], 0);
@@ -104,9 +98,18 @@ pub(crate) fn into(
         source.axes.iter_mut().for_each(|axis| axis.stride = 0);
     }
     let size = x.dtype.size();
-    let builder = SourceIndexBuilder { indices, width: size, ends };
-    let (from, loaded) = builder.widest(x, &source, VECTOR / size);
-    let (width, vectors) = (size * loaded, (source.len() * size).div_ceil(VECTOR));
+    let vectors = (source.len() * size).div_ceil(VECTOR);
+    // Each load costs a unit an index of its own, so elements travel together where they can.
+    let mut widths =
+        [VECTOR, size_of::<u32>()].into_iter().filter(|&width| width > size && is_aligned(x));
+    let grouped = widths.find_map(|width| Some((source.grouped(width / size)?, width)));
+    let (source, width) = grouped.unwrap_or((source, size));
+    trace(match width {
+        VECTOR => "gpu gather of vectors",
+        _ if width > size => "gpu gather of words",
+        _ => "gpu gather of elements",
+    });
+    let from = SourceIndexBuilder { indices, width: size, table }.build(&source, VECTOR / width);
     let (count, dim) = units(x, vectors);
     // SAFETY: a source index gives only offsets of elements of `x`, and the output is padded to
     // `vectors`, which each unit checks its position against.
@@ -127,10 +130,12 @@ pub(crate) fn into(
     output.tensor
 }
 
-/// `x` as a contiguous tensor that may be written over, copied if it must be.
-pub(crate) fn owned(x: CubeTensor) -> CubeTensor {
-    match is_writable(&x) && x.is_contiguous() {
-        true => x,
-        false => run(&x, whole(&x), None, x.meta.shape()),
-    }
+/// A contiguous copy of `x`.
+pub(crate) fn copy(x: &CubeTensor) -> CubeTensor {
+    run(x, whole(x), None, x.meta.shape())
+}
+
+/// `x`, copied unless it is contiguous.
+pub(crate) fn contiguous(x: CubeTensor) -> CubeTensor {
+    if x.is_contiguous() { x } else { copy(&x) }
 }

@@ -1,6 +1,6 @@
-//! The running total of repeat counts, in linear time.
+//! The running total of each row of repeat counts, in linear time.
 //!
-//! Each cube totals a block. The blocks' totals are scanned in the same way, and then each cube
+//! Each cube totals a block of a row. The blocks' totals are scanned in the same way, and then each cube
 //! scans its block from the total of those before it.
 
 use burn::tensor::{DType, Shape};
@@ -8,6 +8,7 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
 use crate::kernels::cube::support::{
+    checks::read,
     launch::{Indices, Output, UNITS, buffer, cubes, element},
     workgroup::{exchange, spill},
 };
@@ -15,6 +16,16 @@ use crate::kernels::cube::support::{
 /// The counts that one unit takes.
 const ITEMS: usize = 8;
 const BLOCK: usize = UNITS * ITEMS;
+
+/// Rows of `len` counts, with `blocks` to each.
+#[derive(CubeType, CubeLaunch)]
+struct Rows {
+    count: usize,
+    len: usize,
+    blocks: usize,
+    row_stride: usize,
+    stride: usize,
+}
 
 /// With `totals_only`, writes each block's total. Otherwise writes the running total, starting
 /// each block from the entry before its own in `carries`, if there is that table.
@@ -24,22 +35,25 @@ fn scan_kernel<C: Int, W: Int>(
     output: &mut [u32],
     carries: &Sequence<Box<[u32]>>,
     spill: &mut Sequence<Box<[u32]>>,
-    stride: usize,
-    len: usize,
+    rows: &Rows,
     limit: u32,
     #[comptime] totals_only: bool,
     #[define(C, W)] _dtypes: [ElemType; 2],
 ) {
-    if CUBE_POS * BLOCK >= len {
+    if CUBE_POS >= rows.count * rows.blocks {
         terminate!();
     }
+    let len = rows.len;
+    let row = CUBE_POS / rows.blocks;
+    let block = CUBE_POS % rows.blocks;
     let unit = UNIT_POS as usize;
-    let first = CUBE_POS * BLOCK + unit * ITEMS;
+    let first = block * BLOCK + unit * ITEMS;
     let mut own = Array::<u32>::new(ITEMS);
     let mut total = 0u32;
     #[unroll]
     for i in 0..ITEMS {
-        let count = W::cast_from(counts[min(first + i, len - 1) * stride]);
+        let offset = row * rows.row_stride + min(first + i, len - 1) * rows.stride;
+        let count = W::cast_from(read::<C>(counts, offset));
         let count = u32::cast_from(min(max(count, W::from_int(0)), W::cast_from(limit)));
         total = min(total + select(first + i < len, count, 0), limit);
         own[i] = total;
@@ -59,44 +73,47 @@ fn scan_kernel<C: Int, W: Int>(
         let before = exchange::<u32>(total, max(unit, 1) - 1, spill, UNITS, false);
         let mut earlier = select(unit > 0, before, 0);
         if comptime![carries.len() == 1] {
-            let carries = carries.index(0usize);
-            earlier = min(earlier + select(CUBE_POS > 0, carries[max(CUBE_POS, 1) - 1], 0), limit);
+            let carry = read::<u32>(carries.index(0usize), max(CUBE_POS, 1) - 1);
+            earlier = min(earlier + select(block > 0, carry, 0), limit);
         }
         #[unroll]
         for i in 0..ITEMS {
             if first + i < len {
-                output[first + i] = min(earlier + own[i], limit);
+                output[row * len + first + i] = min(earlier + own[i], limit);
             }
         }
     }
 }
 
-/// `len` running totals as `u32`. `limit` is below 2^31, so two of them add up without overflow.
-pub(crate) fn run(counts: &CubeTensor, len: usize, limit: usize) -> CubeTensor {
-    let blocks = len.div_ceil(BLOCK);
-    let stride = if counts.meta.shape()[0] == 1 { 0 } else { counts.meta.strides()[0] };
+/// Running totals as `u32`, in a `shape` of one row or of several. `limit` is below 2^31, so two of
+/// them add up without overflow.
+pub(crate) fn run(counts: &CubeTensor, shape: &Shape, limit: usize) -> CubeTensor {
+    let len = shape[shape.len() - 1];
+    let (rows, blocks) = (shape.num_elements() / len, len.div_ceil(BLOCK));
+    let axes = counts.meta.shape().iter().zip(counts.meta.strides().iter()).rev();
+    let mut strides = axes.map(|(&len, &stride)| if len == 1 { 0 } else { stride });
+    let [stride, row_stride] = [strides.next(), strides.next()].map(|stride| stride.unwrap_or(0));
+    let totals = Shape::new([rows, blocks]);
     let wide = match counts.dtype {
         dtype if dtype.size() >= 4 => dtype,
         _ => DType::I32,
     };
     let launch = |carries: Option<&CubeTensor>, totals_only: bool| {
-        let output =
-            Output::new(counts, &Shape::new([if totals_only { blocks } else { len }]), DType::U32);
-        let (count, dim) = cubes(counts, blocks, UNITS);
-        // SAFETY: reads are clamped to `len` counts, and writes are checked against `len` or are
+        let output = Output::new(counts, if totals_only { &totals } else { shape }, DType::U32);
+        let (count, dim) = cubes(counts, rows * blocks, UNITS);
+        // SAFETY: reads are clamped to a row's counts, and writes are checked against `len` or are
         // one for each block. `carries` has an entry for each block.
         unsafe {
             scan_kernel::launch_unchecked(
                 &counts.client,
                 count,
                 dim,
-                Indices::new(&[counts], len).0,
+                Indices::new(&[counts], rows * len).0,
                 buffer(counts, counts.dtype.size()),
                 output.buffer(size_of::<u32>()),
                 carries.into_iter().map(|carries| buffer(carries, size_of::<u32>())).collect(),
-                spill(counts, blocks * UNITS, DType::U32).into_iter().collect(),
-                stride,
-                len,
+                spill(counts, rows * blocks * UNITS, DType::U32).into_iter().collect(),
+                RowsLaunch::new(rows, len, blocks, row_stride, stride),
                 limit as u32,
                 totals_only,
                 [counts.dtype, wide].map(element),
@@ -104,6 +121,6 @@ pub(crate) fn run(counts: &CubeTensor, len: usize, limit: usize) -> CubeTensor {
         }
         output.tensor
     };
-    let carries = (blocks > 1).then(|| run(&launch(None, true), blocks, limit));
+    let carries = (blocks > 1).then(|| run(&launch(None, true), &totals, limit));
     launch(carries.as_ref(), false)
 }

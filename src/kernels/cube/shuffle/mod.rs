@@ -1,4 +1,4 @@
-//! Moves sub-axes. Where the fastest one changes, `split` and `tile` keep the reads coalesced.
+//! Copies a strided view. Where the fastest one changes, `split` and `tile` keep the reads coalesced.
 
 mod split;
 mod tile;

@@ -9,10 +9,12 @@ use crate::{
     kernels::cube::{
         gather::Words,
         support::{
+            checks::check_index,
             launch::{Indices, Output, VECTOR, buffer, is_aligned, units},
             walk::{Walk, walk},
         },
     },
+    kernels::trace,
     layout::{Source, Space},
 };
 
@@ -30,6 +32,7 @@ fn split_kernel(
         terminate!();
     }
     let (from, to) = walk.offsets(ABSOLUTE_POS);
+    check_index(from + comptime![rows - 1], input.len());
     let mut loaded = Sequence::<Words>::new();
     #[unroll]
     for i in 0..rows {
@@ -65,6 +68,7 @@ pub(crate) fn try_run(x: &CubeTensor, source: &Source, output: &Output, indices:
     let Some((space, rows, apart)) = plan(source, VECTOR / width).filter(|_| is_aligned(x)) else {
         return false;
     };
+    trace("gpu split");
     let (count, dim) = units(x, space.len());
     // SAFETY: the space and the rows are the source's axes in whole vectors, so they cover
     // elements of `x` and of the output only.

@@ -5,10 +5,12 @@ use cubecl::prelude::*;
 
 use crate::{
     kernels::cube::support::{
+        checks::read,
         launch::{Indices, Output, UNITS, buffer, cubes},
         walk::{Walk, walk},
         workgroup::has_shared_memory,
     },
+    kernels::trace,
     layout::{Source, Space},
 };
 
@@ -53,7 +55,7 @@ fn tile_kernel<M: Size>(
         let row = min(first_row + along, matrix.rows - 1);
         let source =
             from + row + min(first_column + column, matrix.columns - 1) * matrix.from_stride;
-        tile[column * comptime![SIDE + 1] + along] = input[source];
+        tile[column * comptime![SIDE + 1] + along] = read::<Vector<u32, M>>(input, source);
     }
     sync_cube();
     #[unroll]
@@ -89,6 +91,7 @@ pub(crate) fn try_run(x: &CubeTensor, source: &Source, output: &Output, indices:
         indices.wrap(columns.strides[0]),
         rows.strides[1] as usize,
     );
+    trace("gpu tile");
     let (count, dim) = cubes(x, matrices.len() * tiles[0] * tiles[1], UNITS);
     // SAFETY: the matrices are the source's axes. Reads are clamped to them and writes checked.
     unsafe {

@@ -9,8 +9,8 @@ use crate::{
         gather,
         support::{
             launch::{
-                Indices, Output, Store, buffer, element, is_writable, lanes, real, strides, units,
-                unsigned, whole,
+                Indices, Output, Store, buffer, element, lanes, real, strides, units, unsigned,
+                whole,
             },
             source_index::{SourceIndex, SourceIndexBuilder, fetch},
         },
@@ -42,25 +42,42 @@ fn add_kernel<E: Numeric, A: Numeric, L: Size, M: Size, N: Size>(
 }
 
 /// `a + b[maps]`
-pub(crate) fn slice_of_addend(a: CubeTensor, b: &CubeTensor, maps: &[AxisMap]) -> CubeTensor {
-    let (in_place, from_a) = (is_writable(&a), whole(&a));
-    launch(a, &from_a, b, &Source::gather(0, &strides(b), maps), in_place)
+pub(crate) fn slice_of_addend(
+    a: CubeTensor,
+    b: &CubeTensor,
+    maps: &[AxisMap],
+    in_place: bool,
+) -> CubeTensor {
+    let from_a = whole(&a);
+    let over = in_place.then(|| Store::over(&a, &from_a, lanes(&a, a.dtype)));
+    let store = over.filter(|store| !store.is_narrow(a.dtype)).unwrap_or_else(|| new_sum(&a));
+    launch(a, &from_a, b, &Source::gather(0, &strides(b), maps), store)
 }
 
 /// `a[maps] += b`
-pub(crate) fn into_slice(a: CubeTensor, b: &CubeTensor, maps: &[AxisMap]) -> CubeTensor {
+pub(crate) fn into_slice(
+    a: CubeTensor,
+    b: &CubeTensor,
+    maps: &[AxisMap],
+    in_place: bool,
+) -> CubeTensor {
     if b.meta.num_elements() == 0 {
-        return a;
+        return gather::copy(&a);
     }
     // Where `a` must be copied anyway, `b` is padded to its shape on the fly.
     let padded = maps.iter().map(AxisMap::inverse).collect::<Option<Vec<_>>>();
-    if let Some(padded) = padded.filter(|_| !is_writable(&a)) {
-        let from_a = whole(&a);
-        return launch(a, &from_a, b, &Source::gather(0, &strides(b), &padded), false);
+    if let Some(padded) = padded.filter(|_| !in_place) {
+        let (from_a, store) = (whole(&a), new_sum(&a));
+        return launch(a, &from_a, b, &Source::gather(0, &strides(b), &padded), store);
     }
-    let a = if is_writable(&a) { a } else { gather::owned(a) };
+    let a = if in_place { a } else { gather::copy(&a) };
     let from_a = Source::gather(0, &strides(&a), maps);
-    launch(a, &from_a, b, &whole(b), true)
+    let store = Store::over(&a, &from_a, lanes(&a, a.dtype));
+    launch(a, &from_a, b, &whole(b), store)
+}
+
+fn new_sum(a: &CubeTensor) -> Store {
+    Store::new(Output::new(a, a.meta.shape(), a.dtype), lanes(a, a.dtype))
 }
 
 fn launch(
@@ -68,10 +85,8 @@ fn launch(
     from_a: &Source,
     b: &CubeTensor,
     from_b: &Source,
-    in_place: bool,
+    store: Store,
 ) -> CubeTensor {
-    let output = (!in_place).then(|| Output::new(&a, a.meta.shape(), a.dtype));
-    let store = Store::new(output, &a, from_a, lanes(&a, a.dtype));
     let (size, lanes) = (a.dtype.size(), store.lanes);
     let indices = Indices::new(&[&a, b], 0);
     let builder = SourceIndexBuilder::new(indices);
@@ -105,7 +120,7 @@ fn launch(
             at_b,
             vectors,
             nothing,
-            in_place,
+            store.is_in_place(),
             dtypes.map(element),
         );
     }

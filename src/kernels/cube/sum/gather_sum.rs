@@ -2,38 +2,46 @@
 //!
 //! Nothing is scattered, so there are no atomics, and every run gives the same bits.
 
-use burn::tensor::Shape;
+use burn::tensor::{DType, Shape};
 use burn_cubecl::tensor::CubeTensor;
-use cubecl::prelude::*;
+use cubecl::{prelude::*, std::FastDivmod};
 
-use super::preimage::{Preimage, SumAxis, all_preimages};
+use super::preimage::{Preimage, all_preimages, largest_preimage, preimage};
 use crate::{
     kernels::cube::support::{
+        axis::{Axes, AxesBuilder, Axis, RunTable},
+        checks::read,
         launch::{
             Indices, Output, UNITS, buffer, cubes, element, is_aligned, lanes, real, strides, units,
         },
         workgroup::{Combine, exchange, reduce, spill},
     },
-    layout::{MappedAxis, sum_axes},
-    task::{AxisMap, Rule},
+    kernels::trace,
+    layout::{Source, sum_axes},
+    task::AxisMap,
 };
 
 /// A sum of more terms is shared by a cube.
 const LONG: usize = UNITS;
 /// The terms that a unit loads at once in a shared sum.
 const UNROLLED: usize = 4;
+/// The most terms that a cube adds in one launch. That is 16,384 turns for each unit, and
+/// reducing the sums takes up to 20,000 more.
+const TERMS_PER_LAUNCH: usize = 1 << 24;
 
 /// Each unit sums, and stores, one vector. It does so `together` loads' worth at a time, which lie
-/// in one row and so share the readers along the outer axes.
+/// in one row and so share their preimages along the outer axes. No sum has more than `LONG`
+/// terms, which bounds the loops.
 #[cube(launch_unchecked, address_type = "dynamic")]
-fn short_sums_kernel<E: Float, A: Float, M: Size, N: Size>(
+fn short_sums_kernel<E: Float, A: Float, O: Float, M: Size, N: Size>(
     grad: &[Vector<E, M>],
-    output: &mut [Vector<E, N>],
-    outer: &Sequence<SumAxis>,
-    last: &SumAxis,
+    output: &mut [Vector<O, N>],
+    outer: &Axes,
+    last: &Axis,
+    row_len: FastDivmod<usize>,
     len: usize,
     #[comptime] together: usize,
-    #[define(E, A)] _dtypes: [ElemType; 2],
+    #[define(E, A, O)] _dtypes: [ElemType; 3],
 ) {
     let loaded = M::value();
     let lanes = N::value();
@@ -41,24 +49,25 @@ fn short_sums_kernel<E: Float, A: Float, M: Size, N: Size>(
     if ABSOLUTE_POS * items >= len {
         terminate!();
     }
-    let mut vector = Vector::<E, N>::empty();
+    let mut vector = Vector::<O, N>::empty();
     #[unroll]
     for group in 0..comptime![items / together] {
         let first = comptime![group * together];
-        let (row, column) = last.len.div_mod(min(ABSOLUTE_POS * items + first, len - 1));
-        let (offset, rows) = all_preimages(outer, row);
+        let position = min(ABSOLUTE_POS * items + first, len - 1);
+        let (row, column) = row_len.div_mod(position);
+        let (offset, rows) = all_preimages(outer, row, position);
         let mut columns = Sequence::new();
         let mut sums = Array::<Vector<A, M>>::new(together);
         #[unroll]
         for item in 0..together {
-            columns.push(last.preimage(column + item));
+            columns.push(preimage(last, column + item, position + item));
             sums[item] = Vector::new(A::from_int(0));
         }
         accumulate::<E, A, M>(grad, offset, &rows, &columns, &mut sums, comptime![rows.len()]);
         #[unroll]
         for lane in 0..comptime![together * loaded] {
             let sum = sums[comptime![lane / loaded]].extract(comptime![lane % loaded]);
-            vector.insert(comptime![first * loaded + lane], E::cast_from(sum));
+            vector.insert(comptime![first * loaded + lane], O::cast_from(sum));
         }
     }
     output[ABSOLUTE_POS] = vector;
@@ -84,18 +93,20 @@ fn accumulate<E: Float, A: Float, M: Size>(
         for i in 0..most {
             #[unroll]
             for item in 0..comptime![columns.len()] {
-                let readers = columns.index(item);
-                let read = i < readers.len;
-                let value = grad[select(read, offset + readers.offset(i), 0)];
-                sums[item] += select(read, Vector::cast_from(value), Vector::new(A::from_int(0)));
+                let column = columns.index(item);
+                let is_term = i < column.len;
+                let at = select(is_term, offset + column.offset(i), 0);
+                let value = read::<Vector<E, M>>(grad, at);
+                sums[item] +=
+                    select(is_term, Vector::cast_from(value), Vector::new(A::from_int(0)));
             }
         }
     } else {
-        let readers = rows.index(comptime![depth - 1]);
-        for i in 0..readers.len {
+        let row = rows.index(comptime![depth - 1]);
+        for i in 0..row.len {
             accumulate::<E, A, M>(
                 grad,
-                offset + readers.offset(i),
+                offset + row.offset(i),
                 rows,
                 columns,
                 sums,
@@ -106,15 +117,19 @@ fn accumulate<E: Float, A: Float, M: Size>(
 }
 
 /// Each cube has `owned` elements. Units do the short sums alone, and then the long ones together.
+///
+/// A long sum is cut into `parts`, and each launch adds one `part` to the output.
 #[cube(launch_unchecked, address_type = "dynamic")]
-fn long_sums_kernel<E: Float, A: Float, M: Size>(
+fn long_sums_kernel<E: Float, A: Float, O: Float, M: Size>(
     grad: &[Vector<E, M>],
-    output: &mut [Vector<E, M>],
+    output: &mut [Vector<O, M>],
     spill: &mut Sequence<Box<[A]>>,
-    axes: &Sequence<SumAxis>,
+    axes: &Axes,
     len: usize,
     owned: usize,
-    #[define(E, A)] _dtypes: [ElemType; 2],
+    part: usize,
+    parts: usize,
+    #[define(E, A, O)] _dtypes: [ElemType; 3],
 ) {
     let first = CUBE_POS * owned;
     if first >= len {
@@ -122,16 +137,18 @@ fn long_sums_kernel<E: Float, A: Float, M: Size>(
     }
     let unit = UNIT_POS as usize;
     let count = min(owned, len - first);
+    let zero = Vector::<A, M>::new(A::from_int(0));
     let mut long = A::from_int(0);
     if unit < count {
-        let (offset, readers) = all_preimages(axes, first + unit);
-        let terms = terms(&readers);
+        let (offset, preimages) = all_preimages(axes, first + unit, first + unit);
+        let terms = terms(&preimages);
         if terms > LONG {
             long = A::from_int(1);
-        } else {
-            let mut sum = Vector::<A, M>::new(A::from_int(0));
+        } else if part == 0 {
+            let mut sum = zero;
             for term in 0..terms {
-                sum += Vector::cast_from(grad[offset + term_offset(&readers, term)]);
+                let at = offset + term_offset(&preimages, term);
+                sum += Vector::cast_from(read::<Vector<E, M>>(grad, at));
             }
             output[first + unit] = Vector::cast_from(sum);
         }
@@ -140,16 +157,19 @@ fn long_sums_kernel<E: Float, A: Float, M: Size>(
     let visited = select(exchange::<A>(any, 0usize, spill, UNITS, true) > A::from_int(0), count, 0);
     for element in 0..visited {
         if exchange::<A>(long, element, spill, UNITS, true) > A::from_int(0) {
-            let (offset, readers) = all_preimages(axes, first + element);
-            let terms = terms(&readers);
-            let zero = Vector::<A, M>::new(A::from_int(0));
+            let position = first + element;
+            let (offset, preimages) = all_preimages(axes, position, position);
+            let terms = terms(&preimages);
+            let each = terms.div_ceil(parts);
+            let end = min((part + 1) * each, terms);
             let mut sum = zero;
-            for start in range_stepped(unit, terms, comptime![UNROLLED * UNITS]) {
+            for start in range_stepped(part * each + unit, end, comptime![UNROLLED * UNITS]) {
                 #[unroll]
                 for i in 0..UNROLLED {
                     let term = start + comptime![i * UNITS];
-                    let value = grad[offset + term_offset(&readers, min(term, terms - 1))];
-                    sum += select(term < terms, Vector::cast_from(value), zero);
+                    let at = offset + term_offset(&preimages, min(term, end - 1));
+                    let value = read::<Vector<E, M>>(grad, at);
+                    sum += select(term < end, Vector::cast_from(value), zero);
                 }
             }
             #[unroll]
@@ -157,31 +177,35 @@ fn long_sums_kernel<E: Float, A: Float, M: Size>(
                 sum.insert(lane, reduce::<A>(sum.extract(lane), spill, Combine::Sum, UNITS));
             }
             if unit == 0 {
-                output[first + element] = Vector::cast_from(sum);
+                if part > 0 {
+                    sum += Vector::cast_from(output[position]);
+                }
+                output[position] = Vector::cast_from(sum);
             }
         }
     }
 }
 
 #[cube]
-fn terms(readers: &Sequence<Preimage>) -> usize {
+fn terms(preimages: &Sequence<Preimage>) -> usize {
     let mut terms = 1usize;
     #[unroll]
-    for axis in 0..comptime![readers.len()] {
-        terms *= readers.index(axis).len;
+    for axis in 0..comptime![preimages.len()] {
+        terms *= preimages.index(axis).len;
     }
     terms
 }
 
-/// The offset of one combination of the readers along each axis.
+/// The offset of one combination of a place from each axis's preimage. Only the device knows their
+/// lengths, so these divisions are plain ones.
 #[cube]
-fn term_offset(readers: &Sequence<Preimage>, term: usize) -> usize {
-    let rank = comptime![readers.len()];
+fn term_offset(preimages: &Sequence<Preimage>, term: usize) -> usize {
+    let rank = comptime![preimages.len()];
     let mut rest = term;
     let mut offset = 0usize;
     #[unroll]
     for axis in 0..rank {
-        let along = readers.index(axis);
+        let along = preimages.index(axis);
         if comptime![axis + 1 < rank] {
             offset += along.offset(rest % along.len);
             rest /= along.len;
@@ -192,85 +216,115 @@ fn term_offset(readers: &Sequence<Preimage>, term: usize) -> usize {
     offset
 }
 
-/// `ends` is the table of a `Rule::Runs`.
+/// The sums, rounded once to `dtype`.
 pub(crate) fn run(
     grad: &CubeTensor,
     maps: &[AxisMap],
-    ends: Option<&CubeTensor>,
+    table: Option<&RunTable>,
     shape: &Shape,
+    dtype: DType,
 ) -> CubeTensor {
-    let output = Output::new(grad, shape, grad.dtype);
-    let indices = Indices::new(&[grad, &output.tensor], 0);
-    let (size, lanes) = (grad.dtype.size(), lanes(grad, grad.dtype));
-    let mut axes = sum_axes(&strides(grad), maps);
-    let loaded = if is_aligned(grad) && group(&mut axes, lanes) { lanes } else { 1 };
+    let lanes = lanes(grad, grad.dtype).min(lanes(grad, dtype));
+    let source = Source { offset: 0, axes: sum_axes(&strides(grad), maps) };
+    let (source, loaded) = match source.grouped(lanes).filter(|_| is_aligned(grad)) {
+        Some(grouped) => (grouped, lanes),
+        None => (source, 1),
+    };
+    let positions = shape.num_elements() / loaded;
+    let indices = Indices::new(&[grad], shape.num_elements());
+    let builder = AxesBuilder { indices, width: size_of::<u64>(), table, positions };
+    let sums = Sums { grad, source, builder, loaded, shape };
+    let preimages = sums.source.axes.iter().map(|axis| largest_preimage(&axis.map));
+    match preimages.fold(1, usize::saturating_mul) {
+        ..=LONG => sums.short(dtype, lanes),
+        longest => sums.long(dtype, longest),
+    }
+}
 
-    let len = shape.num_elements() / loaded;
-    let dtypes = [grad.dtype, real(grad.dtype)].map(element);
-    let arguments =
-        |axes: &[MappedAxis]| axes.iter().map(|axis| axis.launch_arg(indices, ends)).collect();
-    let input = buffer(grad, size * loaded);
-    if axes.iter().map(MappedAxis::most_readers).fold(1, usize::saturating_mul) > LONG {
-        // Where the typical sum is long, a cube takes few, so that there are cubes enough.
-        let typical = grad.meta.num_elements() / shape.num_elements();
-        let owned = if typical > LONG { (LONG * UNROLLED * 4 / typical).max(1) } else { UNITS };
-        let (count, dim) = cubes(grad, len.div_ceil(owned), UNITS);
-        // SAFETY: readers are outputs of the gather, so elements of `grad`. Writes are below `len`.
-        unsafe {
-            long_sums_kernel::launch_unchecked(
-                &grad.client,
-                count,
-                dim,
-                indices.0,
-                loaded,
-                input,
-                output.buffer(size * loaded),
-                spill(grad, len.div_ceil(owned) * UNITS, real(grad.dtype)).into_iter().collect(),
-                arguments(&axes),
-                len,
-                owned,
-                dtypes,
-            );
-        }
-    } else {
-        let (last, outer) = axes.split_last().expect("there is always an axis");
+/// A contiguous copy of a gradient, in another float dtype.
+pub(crate) fn convert(grad: &CubeTensor, dtype: DType) -> CubeTensor {
+    let shape = grad.meta.shape();
+    let maps: Vec<_> = shape.iter().copied().map(AxisMap::keep).collect();
+    run(grad, &maps, None, shape, dtype)
+}
+
+struct Sums<'a> {
+    grad: &'a CubeTensor,
+    /// The merged axes, counted in loads.
+    source: Source,
+    builder: AxesBuilder<'a>,
+    /// The elements in one load.
+    loaded: usize,
+    shape: &'a Shape,
+}
+
+impl Sums<'_> {
+    fn short(&self, dtype: DType, lanes: usize) -> CubeTensor {
+        let Self { grad, ref builder, loaded, .. } = *self;
+        let output = Output::new(grad, self.shape, dtype);
+        let (last, outer) = self.source.axes.split_last().expect("there is always an axis");
         let items = lanes / loaded;
         let together = if last.map.input.is_multiple_of(items) { items } else { 1 };
-        let (count, dim) = units(grad, len.div_ceil(items));
-        let last = last.launch_arg(indices, ends);
-        // SAFETY: readers are outputs of the gather, so elements of `grad`, whose first is read
-        // only beside one of them. The output is padded to a whole vector.
+        trace("gpu short sums");
+        let (count, dim) = units(grad, builder.positions.div_ceil(items));
+        // SAFETY: a preimage holds outputs of the gather, so elements of `grad`, whose first is
+        // read only beside one of them. The output is padded to a whole vector.
         unsafe {
             short_sums_kernel::launch_unchecked(
                 &grad.client,
                 count,
                 dim,
-                indices.0,
+                builder.indices.0,
                 loaded,
                 lanes,
-                input,
-                output.buffer(size * lanes),
-                arguments(outer),
-                last,
-                len,
+                buffer(grad, grad.dtype.size() * loaded),
+                output.buffer(dtype.size() * lanes),
+                builder.axes(outer, |map| map.input),
+                builder.axis(last),
+                last.map.input,
+                builder.positions,
                 together,
-                dtypes,
+                [grad.dtype, real(grad.dtype), dtype].map(element),
             );
         }
+        output.tensor
     }
-    output.tensor
-}
 
-/// Makes the axes count in vectors of `lanes`, if the last is untouched and all are aligned.
-fn group(axes: &mut [MappedAxis], lanes: usize) -> bool {
-    let (last, outer) = axes.split_last_mut().expect("there is always an axis");
-    let aligned = last.map.rule == Rule::Keep
-        && last.stride == 1
-        && last.map.input.is_multiple_of(lanes)
-        && outer.iter().all(|axis| axis.stride % lanes as isize == 0);
-    if aligned {
-        last.map = AxisMap::keep(last.map.input / lanes);
-        outer.iter_mut().for_each(|axis| axis.stride /= lanes as isize);
+    /// No sum has more than `longest` terms.
+    fn long(&self, dtype: DType, longest: usize) -> CubeTensor {
+        let Self { grad, ref builder, loaded, .. } = *self;
+        let (terms, real) = (grad.meta.num_elements() / loaded, real(grad.dtype));
+        // Where the typical sum is long, a cube takes few, so that there are cubes enough.
+        let typical = terms / builder.positions;
+        let owned = if typical > LONG { (LONG * UNROLLED * 4 / typical).max(1) } else { UNITS };
+        let parts = terms.min(longest.saturating_mul(owned)).div_ceil(TERMS_PER_LAUNCH);
+        let stored = if parts > 1 && dtype.size() < real.size() { real } else { dtype };
+        let output = Output::new(grad, self.shape, stored);
+        let owners = builder.positions.div_ceil(owned);
+        trace("gpu long sums");
+        for part in 0..parts {
+            let (count, dim) = cubes(grad, owners, UNITS);
+            // SAFETY: a preimage holds outputs of the gather, so elements of `grad`. Each cube
+            // keeps to its own elements of the output.
+            unsafe {
+                long_sums_kernel::launch_unchecked(
+                    &grad.client,
+                    count,
+                    dim,
+                    builder.indices.0,
+                    loaded,
+                    buffer(grad, grad.dtype.size() * loaded),
+                    output.buffer(stored.size() * loaded),
+                    spill(grad, owners * UNITS, real).into_iter().collect(),
+                    builder.axes(&self.source.axes, |map| map.input),
+                    builder.positions,
+                    owned,
+                    part,
+                    parts,
+                    [grad.dtype, real, stored].map(element),
+                );
+            }
+        }
+        if stored == dtype { output.tensor } else { convert(&output.tensor, dtype) }
     }
-    aligned
 }

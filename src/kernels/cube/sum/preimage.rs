@@ -1,46 +1,14 @@
 //! Finds, on the device, the outputs of a gather that read one input element.
 
-use burn_cubecl::tensor::CubeTensor;
-use cubecl::{prelude::*, std::FastDivmod};
+use cubecl::prelude::*;
 
 use crate::{
     kernels::cube::support::{
-        launch::{Indices, buffer},
-        walk::take_index,
+        axis::{Axes, Axis, AxisRule, AxisRuleExpand, Cycle, Kept},
+        checks::read,
     },
-    layout::MappedAxis,
-    task::{Edge, Rule},
+    task::{AxisMap, Edge, Rule},
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Kind {
-    Keep,
-    Repeat,
-    Runs,
-    /// `count` elements from `start` on, `step` apart, are read once each.
-    Once,
-    Replicate,
-    Cycle,
-}
-
-/// A [`MappedAxis`]. Each kind reads only some of the fields.
-#[derive(CubeType, CubeLaunch)]
-pub(crate) struct SumAxis {
-    pub len: FastDivmod<usize>,
-    pub stride: usize,
-    start: usize,
-    count: usize,
-    step: usize,
-    /// The output that reads `start`. For a cycle, that modulo its period.
-    before: usize,
-    /// The outputs. For a cycle, those that are left after `turns` whole periods.
-    outputs: usize,
-    turns: usize,
-    mirror: usize,
-    ends: Sequence<Box<[u32]>>,
-    #[cube(comptime)]
-    pub kind: Kind,
-}
 
 /// Two arithmetic progressions of offsets: `split` from `first`, and the rest from `second`.
 #[derive(CubeType, Clone, Copy)]
@@ -68,132 +36,107 @@ impl Preimage {
     }
 }
 
+/// The outputs that read `index` of this axis, which is at `position` in the whole input.
 #[cube]
-impl SumAxis {
-    pub fn preimage(&self, index: usize) -> Preimage {
-        let kind = comptime![self.kind];
-        let i = index - self.start;
-        if comptime![kind == Kind::Keep] {
-            Preimage::run(index, 1usize, self.stride)
-        } else if comptime![kind == Kind::Repeat] {
-            Preimage::run(index * self.count, self.count, self.stride)
-        } else if comptime![kind == Kind::Runs] {
-            let ends = self.ends.index(0usize);
-            let first = select(index == 0, 0usize, ends[max(index, 1) - 1] as usize);
-            Preimage::run(first, ends[index] as usize - first, self.stride)
-        } else if comptime![kind == Kind::Once] {
-            let p = i / self.step;
-            let read = index >= self.start && p < self.count && p * self.step == i;
-            Preimage::run(self.before + p, select(read, 1usize, 0usize), self.stride)
-        } else if comptime![kind == Kind::Replicate] {
-            let first = select(i == 0, 0, self.before + i);
-            let end = select(i + 1 == self.count, self.outputs, self.before + i + 1);
-            Preimage::run(first, select(i < self.count, end - first, 0), self.stride)
-        } else {
-            let mirrored = self.mirror - i;
-            let has_image = i < self.count && mirrored >= self.count && mirrored < self.step;
-            let first = self.first_reader(i);
-            let second = self.first_reader(mirrored);
-            let split = select(
-                i < self.count,
-                self.turns + select(first < self.outputs, 1usize, 0usize),
-                0,
-            );
-            let images =
-                select(has_image, self.turns + select(second < self.outputs, 1usize, 0usize), 0);
-            Preimage {
-                first: first * self.stride,
-                second: second * self.stride,
-                split,
-                step: self.step * self.stride,
-                len: split + images,
-            }
+pub(crate) fn preimage(axis: &Axis, index: usize, position: usize) -> Preimage {
+    let stride = axis.stride;
+    match &axis.rule {
+        AxisRule::Keep => Preimage::run(index, 1usize, stride),
+        AxisRule::Repeat { count } => Preimage::run(index * *count, *count, stride),
+        AxisRule::Slice { kept, step } => {
+            let i = index - kept.start;
+            let p = i / *step;
+            let is_read = index >= kept.start && p < kept.len && p * *step == i;
+            Preimage::run(kept.before + p, usize::cast_from(is_read), stride)
         }
-    }
-
-    /// The first output at this phase of the cycle.
-    fn first_reader(&self, phase: usize) -> usize {
-        let p = phase + self.before;
-        select(p < self.step, p, p - self.step)
+        AxisRule::Constant { kept, .. } => {
+            let i = index - kept.start;
+            Preimage::run(kept.before + i, usize::cast_from(i < kept.len), stride)
+        }
+        AxisRule::Replicate { kept, outputs } => {
+            let i = index - kept.start;
+            let first = select(i == 0, 0, kept.before + i);
+            let end = select(i + 1 == kept.len, *outputs, kept.before + i + 1);
+            Preimage::run(first, select(i < kept.len, end - first, 0), stride)
+        }
+        AxisRule::Cycle { kept, cycle } => in_cycle(kept, cycle, index - kept.start, stride),
+        AxisRule::Runs { runs } => {
+            let entry = runs.row(position) + index;
+            let previous = read::<u32>(&runs.ends, max(entry, 1) - 1) as usize;
+            let first = select(index == 0, 0usize, previous);
+            Preimage::run(first, read::<u32>(&runs.ends, entry) as usize - first, stride)
+        }
+        AxisRule::Listed { .. } => unreachable!("a sum is given the run ends"),
     }
 }
 
-/// The offset of `index` along the axes that have one reader, and the readers of the others.
+/// The readers of kept element `i`, and then those of its mirror image.
 #[cube]
-pub(crate) fn all_preimages(axes: &Sequence<SumAxis>, index: usize) -> (usize, Sequence<Preimage>) {
-    let rank = comptime![axes.len()];
-    let mut rest = index;
+fn in_cycle(kept: &Kept, cycle: &Cycle, i: usize, stride: usize) -> Preimage {
+    let mirrored = cycle.mirror - i;
+    let has_image = i < kept.len && mirrored >= kept.len && mirrored < cycle.period;
+    let first = first_at(cycle, i);
+    let second = first_at(cycle, mirrored);
+    let split = select(i < kept.len, cycle.turns + usize::cast_from(first < cycle.rest), 0);
+    let images = select(has_image, cycle.turns + usize::cast_from(second < cycle.rest), 0);
+    Preimage {
+        first: first * stride,
+        second: second * stride,
+        split,
+        step: cycle.period * stride,
+        len: split + images,
+    }
+}
+
+/// The first output at this phase of the cycle.
+#[cube]
+fn first_at(cycle: &Cycle, phase: usize) -> usize {
+    select(phase < cycle.shift, phase + cycle.period, phase) - cycle.shift
+}
+
+/// The offset of `index` along the kept axes, and its preimage along each of the others.
+#[cube]
+pub(crate) fn all_preimages(
+    axes: &Axes,
+    index: usize,
+    position: usize,
+) -> (usize, Sequence<Preimage>) {
+    let indices = axes.lens.split(index);
     let mut offset = 0usize;
-    let mut readers = Sequence::new();
+    let mut preimages = Sequence::new();
     #[unroll]
-    for i in 0..rank {
-        let axis = axes.index(comptime![rank - 1 - i]);
-        let p = take_index(&mut rest, &axis.len, comptime![i + 1 == rank]);
-        if comptime![axis.kind == Kind::Keep] {
-            offset += p * axis.stride;
-        } else {
-            readers.push(axis.preimage(p));
+    for i in 0..comptime![axes.each.len()] {
+        let axis = axes.each.index(i);
+        match &axis.rule {
+            AxisRule::Keep => {
+                offset += indices[i] * axis.stride;
+            }
+            AxisRule::Repeat { .. }
+            | AxisRule::Slice { .. }
+            | AxisRule::Constant { .. }
+            | AxisRule::Replicate { .. }
+            | AxisRule::Cycle { .. }
+            | AxisRule::Runs { .. }
+            | AxisRule::Listed { .. } => {
+                preimages.push(preimage(axis, indices[i], position));
+            }
         }
     }
-    (offset, readers)
+    (offset, preimages)
 }
 
-impl MappedAxis {
-    /// No element has more readers along this axis.
-    pub(crate) fn most_readers(&self) -> usize {
-        match self.map.rule {
-            Rule::Repeat { count } => count,
-            Rule::Runs { longest, .. } => longest,
-            Rule::Pad { padding, .. } if !padding.is_constant() => match padding.cycle() {
-                Some(cycle) => 2 * self.map.output.div_ceil(cycle.period),
-                None => self.map.output - padding.kept + 1,
-            },
-            _ => 1,
-        }
-    }
-
-    pub(crate) fn launch_arg(&self, indices: Indices, table: Option<&CubeTensor>) -> SumAxisLaunch {
-        let (mut stride, mut outputs, mut ends) =
-            (self.stride, self.map.output, SequenceArg::new());
-        let (mut turns, mut mirror) = (0, 0);
-        let (kind, start, count, step, before) = match self.map.rule {
-            Rule::Keep => (Kind::Keep, 0, 0, 0, 0),
-            Rule::Repeat { count } => (Kind::Repeat, 0, count, 0, 0),
-            Rule::Runs { .. } => {
-                ends.push(buffer(table.expect("runs have a table"), size_of::<u32>()));
-                (Kind::Runs, 0, 0, 0, 0)
+/// No element of this axis has a larger preimage.
+pub(crate) fn largest_preimage(map: &AxisMap) -> usize {
+    match map.rule {
+        Rule::Keep | Rule::Slice { .. } => 1,
+        Rule::Repeat { count } => count,
+        Rule::Runs { longest, .. } => longest,
+        Rule::Pad { padding, .. } => match padding.edge {
+            Edge::Constant(_) => 1,
+            Edge::Replicate => map.output - padding.kept + 1,
+            Edge::Reflect | Edge::Symmetric | Edge::Wrap => {
+                2 * map.output.div_ceil(padding.cycle().expect("these edges are cycles").period)
             }
-            Rule::Slice { start, step } if step > 0 => {
-                (Kind::Once, start, outputs, step as usize, 0)
-            }
-            // Backwards through the input is forwards through it, and backwards through the output.
-            Rule::Slice { start, step } => {
-                let (last, step) = (outputs - 1, step.unsigned_abs());
-                stride = -stride;
-                (Kind::Once, start - last * step, outputs, step, indices.wrap(-(last as isize)))
-            }
-            Rule::Pad { start, padding } => match (padding.edge, padding.cycle()) {
-                (Edge::Constant(_), _) => (Kind::Once, start, padding.kept, 1, padding.before),
-                (_, None) => (Kind::Replicate, start, padding.kept, 0, padding.before),
-                (_, Some(cycle)) => {
-                    (turns, outputs, mirror) =
-                        (outputs / cycle.period, outputs % cycle.period, cycle.mirror);
-                    (Kind::Cycle, start, padding.kept, cycle.period, padding.before % cycle.period)
-                }
-            },
-        };
-        SumAxisLaunch::new(
-            self.map.input,
-            indices.wrap(stride),
-            start,
-            count,
-            step,
-            before,
-            outputs,
-            turns,
-            mirror,
-            ends,
-            kind,
-        )
+        },
     }
 }

@@ -7,6 +7,8 @@ use burn::{
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::{calculate_cube_count_elemwise, prelude::*, server::Handle};
 
+use super::checks;
+use crate::kernels::trace;
 use crate::layout::{Source, Strides};
 
 /// The bytes of the widest load or store.
@@ -42,8 +44,9 @@ pub(crate) fn lanes(x: &CubeTensor, dtype: DType) -> usize {
     sizes.filter(|lanes| lanes * dtype.size() <= VECTOR).max().unwrap_or(1)
 }
 
+/// `Flex32` is an f32 that may be computed with less precision. Not every runtime has the type.
 pub(crate) fn element(dtype: DType) -> ElemType {
-    dtype_to_storage_type(dtype)
+    dtype_to_storage_type(if dtype == DType::Flex32 { DType::F32 } else { dtype })
 }
 
 /// The float type that arithmetic on `dtype` is done in.
@@ -87,7 +90,7 @@ pub(crate) struct Output {
 impl Output {
     pub fn new(like: &CubeTensor, shape: &Shape, dtype: DType) -> Self {
         let bytes = shape.num_elements() * dtype.size();
-        let padded = like.client.empty(bytes.next_multiple_of(VECTOR));
+        let padded = checks::fresh(&like.client, bytes.next_multiple_of(VECTOR));
         let handle = match bytes.wrapping_neg() % VECTOR {
             0 => padded.clone(),
             padding => padded.clone().offset_end(padding as u64),
@@ -115,18 +118,39 @@ pub(crate) struct Store {
 }
 
 impl Store {
-    /// Into `output`, or without one over the elements of `x` that `from` reads.
-    pub fn new(output: Option<Output>, x: &CubeTensor, from: &Source, lanes: usize) -> Self {
+    /// Into a new tensor.
+    pub fn new(output: Output, lanes: usize) -> Self {
+        Self { output: Some(output), lanes }
+    }
+
+    /// Over the elements of `x` that `from` reads.
+    pub fn over(x: &CubeTensor, from: &Source, lanes: usize) -> Self {
         // A store in place must be as wide as the load, and cannot spill into padding.
-        let wide = output.is_some() || (is_aligned(x) && from.grouped(lanes).is_some());
-        Self { output, lanes: if wide { lanes } else { 1 } }
+        let wide = is_aligned(x) && from.grouped(lanes).is_some();
+        Self { output: None, lanes: if wide { lanes } else { 1 } }
+    }
+
+    /// Whether each unit would store less than a word. A new tensor is then much faster.
+    pub fn is_narrow(&self, dtype: DType) -> bool {
+        self.lanes * dtype.size() < size_of::<u32>()
+    }
+
+    pub fn is_in_place(&self) -> bool {
+        self.output.is_none()
     }
 
     /// The buffer to store to. `input` must be the kernel's first.
     pub fn buffer(&self, input: &BufferArg) -> BufferArg {
         match &self.output {
             Some(output) => output.buffer(output.tensor.dtype.size() * self.lanes),
-            None => BufferArg::alias(0, input.len()),
+            None => {
+                trace(if self.lanes > 1 {
+                    "gpu vectors in place"
+                } else {
+                    "gpu elements in place"
+                });
+                BufferArg::alias(0, input.len())
+            }
         }
     }
 
@@ -146,7 +170,9 @@ impl Indices {
             x.meta.num_elements().max(x.handle.size_in_used() as usize / x.dtype.size())
         };
         let largest = tensors.iter().map(stored).fold(extra, usize::max);
-        Self(if largest > MAX_NARROW_INDEX { AddressType::U64 } else { AddressType::U32 })
+        let supported = |x: &&CubeTensor| x.client.properties().supports_address(AddressType::U64);
+        let asked = checks::wants_wide_indices() && tensors.iter().all(supported);
+        Self(if largest > MAX_NARROW_INDEX || asked { AddressType::U64 } else { AddressType::U32 })
     }
 
     /// A stride as an unsigned index. Sums wrap, so a negative one works all the same.

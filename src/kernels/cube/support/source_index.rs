@@ -4,48 +4,18 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::{prelude::*, std::FastDivmod};
 
 use super::{
-    launch::{Indices, buffer, is_aligned},
-    walk::take_index,
+    axis::{Axes, AxesBuilder, AxisRule, AxisRuleExpand, Kept, RunTable, Runs},
+    checks::{check_index, read},
+    launch::{Indices, is_aligned},
 };
-use crate::{
-    layout::{MappedAxis, Source},
-    task::{Edge, Rule},
-};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Kind {
-    Direct,
-    Constant,
-    Replicate,
-    Cycle,
-    Runs,
-}
-
-/// A [`MappedAxis`]. Each kind reads only some of the fields.
-#[derive(CubeType, CubeLaunch)]
-pub(crate) struct SourceAxis {
-    len: FastDivmod<usize>,
-    stride: usize,
-    before: usize,
-    kept: usize,
-    last: usize,
-    period: FastDivmod<usize>,
-    period_len: usize,
-    shift: usize,
-    mirror: usize,
-    /// The low and high words of the constant before, then of the constant after.
-    fills: Sequence<u32>,
-    ends: Sequence<Box<[u32]>>,
-    #[cube(comptime)]
-    kind: Kind,
-}
+use crate::layout::{MappedAxis, Source};
 
 /// A [`Source`], split into rows that are at least a vector long. A vector then touches at most
 /// two rows, and the outer axes are worked out for each of those instead of for each element.
 #[derive(CubeType, CubeLaunch)]
 pub(crate) struct SourceIndex {
-    outer: Sequence<SourceAxis>,
-    inner: Sequence<SourceAxis>,
+    outer: Axes,
+    inner: Axes,
     offset: usize,
     row: FastDivmod<usize>,
     row_len: usize,
@@ -74,57 +44,84 @@ fn either(first: bool, a: Spot, b: Spot) -> Spot {
     }
 }
 
-/// Goes on from `start` along `axes`. Of two constants the later axis's wins.
+/// Goes on from `start` along `axes`, to their `index`, which is at `position` in the whole output.
+/// Of two constants the later axis's wins. `last_run` is [`run_of`]'s.
 #[cube]
-fn locate(axes: &Sequence<SourceAxis>, index: usize, start: Spot) -> Spot {
-    let rank = comptime![axes.len()];
-    let mut rest = index;
+fn locate(axes: &Axes, index: usize, position: usize, start: Spot, last_run: &mut usize) -> Spot {
+    let indices = axes.lens.split(index);
     let mut offset = start.offset;
     let mut filled = false;
     let mut low = start.low;
     let mut high = start.high;
     #[unroll]
-    for i in 0..rank {
-        let axis = axes.index(comptime![rank - 1 - i]);
-        let mut p = take_index(&mut rest, &axis.len, comptime![i + 1 == rank]);
-        let kind = comptime![axis.kind];
-        if comptime![kind == Kind::Constant] {
-            let before = p < axis.before;
-            let wins = !filled && (before || p >= axis.before + axis.kept);
-            low = select(wins, select(before, axis.fills[0usize], axis.fills[2usize]), low);
-            high = select(wins, select(before, axis.fills[1usize], axis.fills[3usize]), high);
-            filled = filled || wins;
+    for i in 0..comptime![axes.each.len()] {
+        let axis = axes.each.index(i);
+        let p = indices[i];
+        let mut source = p;
+        match &axis.rule {
+            AxisRule::Keep => {}
+            AxisRule::Constant { kept, before, after } => {
+                let is_before = p < kept.before;
+                let wins = !filled && (is_before || p >= kept.before + kept.len);
+                low = select(wins, select(is_before, before.low, after.low), low);
+                high = select(wins, select(is_before, before.high, after.high), high);
+                filled = filled || wins;
+                source = nearest(kept, p);
+            }
+            AxisRule::Replicate { kept, .. } => {
+                source = nearest(kept, p);
+            }
+            AxisRule::Cycle { kept, cycle } => {
+                let turned = cycle.divisor.modulo(p) + cycle.shift;
+                let phase = min(turned, turned - cycle.period);
+                source = select(phase < kept.len, phase, cycle.mirror - phase);
+            }
+            AxisRule::Runs { runs } => {
+                let run = run_of(runs, runs.row(position), p, last_run);
+                filled = filled || run == runs.count;
+                source = min(run, runs.count - 1);
+            }
+            AxisRule::Listed { sources } => {
+                source = read::<u32>(sources, p) as usize;
+            }
+            AxisRule::Repeat { .. } | AxisRule::Slice { .. } => {
+                unreachable!("a source has these as strides");
+            }
         }
-        if comptime![kind == Kind::Constant || kind == Kind::Replicate] {
-            p = min(max(p, axis.before) - axis.before, axis.last);
-        } else if comptime![kind == Kind::Cycle] {
-            let turned = axis.period.modulo(p) + axis.shift;
-            let r = min(turned, turned - axis.period_len);
-            p = select(r < axis.kept, r, axis.mirror - r);
-        } else if comptime![kind == Kind::Runs] {
-            let run = run_of(axis.ends.index(0usize), axis.kept, p);
-            filled = filled || run == axis.kept;
-            p = min(run, axis.last);
-        }
-        offset += p * axis.stride;
+        offset += source * axis.stride;
     }
     Spot { offset, filled: filled || start.filled, low, high }
 }
 
-/// How many of the `count` runs end at or before `p`.
+/// The kept element that is nearest to output `p`, or 0 if there is none.
 #[cube]
-fn run_of(ends: &[u32], count: usize, p: usize) -> usize {
-    let mut low = 0usize;
-    let mut high = count;
+fn nearest(kept: &Kept, p: usize) -> usize {
+    min(max(p, kept.before) - kept.before, max(kept.len, 1) - 1)
+}
+
+/// How many runs of the table's `row` end at or before `p`. It takes 64 turns at most.
+///
+/// `last` is where in the table the unit's previous search ended. The next element is mostly in the
+/// same run or close behind, so the search starts there, with steps that double.
+#[cube]
+fn run_of(runs: &Runs, row: usize, p: usize, last: &mut usize) -> usize {
+    let previous = *last;
+    let mut high = row + runs.count;
+    let passed = read::<u32>(&runs.ends, min(max(previous, 1), high) - 1) as usize <= p;
+    let resumes = previous > row && previous <= high && passed;
+    let mut low = select(resumes, previous, row);
+    let mut reach = select(resumes, 0, runs.count);
     while low < high {
-        let middle = (low + high) / 2;
-        if ends[middle] as usize <= p {
+        let middle = low + min(reach, (high - low) / 2);
+        if read::<u32>(&runs.ends, middle) as usize <= p {
             low = middle + 1;
+            reach = min(2 * reach + 1, runs.count);
         } else {
             high = middle;
         }
     }
-    low
+    *last = low;
+    low - row
 }
 
 #[cube]
@@ -135,7 +132,8 @@ impl SourceIndex {
 
     /// The spot of output `index`, for a source index made with one lane.
     pub fn spot(&self, index: usize) -> Spot {
-        locate(&self.inner, index, self.origin())
+        let mut run = 0usize;
+        locate(&self.inner, index, index, self.origin(), &mut run)
     }
 
     /// The spots of output vector `index`. Lanes past the output's end get some valid spot.
@@ -144,26 +142,44 @@ impl SourceIndex {
         if comptime![lanes == 1] {
             spots.push(self.spot(index));
         } else {
+            let mut run = 0usize;
             let (row, column) = self.row.div_mod(index * lanes);
-            let this = locate(&self.outer, row, self.origin());
+            let first = row * self.row_len;
+            let this = locate(&self.outer, row, first, self.origin(), &mut run);
             if comptime![self.straddles] {
-                let next = locate(&self.outer, min(row + 1, self.last_row), self.origin());
+                let next_row = min(row + 1, self.last_row);
+                let second = next_row * self.row_len;
+                let next = locate(&self.outer, next_row, second, self.origin(), &mut run);
                 #[unroll]
                 for lane in 0..lanes {
                     let within = column + lane < self.row_len;
                     let wrapped = min(column + lane - self.row_len, self.row_len - 1);
                     let column = select(within, column + lane, wrapped);
-                    spots.push(locate(&self.inner, column, either(within, this, next)));
+                    let position = select(within, first, second) + column;
+                    let start = either(within, this, next);
+                    spots.push(locate(&self.inner, column, position, start, &mut run));
                 }
             } else {
                 #[unroll]
                 for lane in 0..lanes {
-                    spots.push(locate(&self.inner, column + lane, this));
+                    let column = column + lane;
+                    spots.push(locate(&self.inner, column, first + column, this, &mut run));
                 }
             }
         }
         spots
     }
+}
+
+/// In a debug build, ends the unit unless every spot lies among `len` elements.
+#[cube]
+pub(crate) fn check_spots(spots: &Sequence<Spot>, len: usize) {
+    let mut furthest = 0usize;
+    #[unroll]
+    for lane in 0..comptime![spots.len()] {
+        furthest = max(furthest, spots.index(lane).offset);
+    }
+    check_index(furthest, len);
 }
 
 /// Output vector `index`, in one load if the input's vectors are as wide. A constant gives `fill`.
@@ -176,11 +192,12 @@ pub(crate) fn fetch<E: Numeric, M: Size, N: Size>(
 ) -> Vector<E, N> {
     let loaded = M::value();
     let lanes = N::value();
+    let spots = from.spots(index, comptime![lanes / loaded]);
+    check_spots(&spots, input.len());
     if comptime![loaded == lanes] {
-        let spot = from.spot(index);
+        let spot = spots.index(0usize);
         select(spot.filled, Vector::new(fill), Vector::cast_from(input[spot.offset]))
     } else {
-        let spots = from.spots(index, lanes);
         let mut vector = Vector::<E, N>::empty();
         #[unroll]
         for lane in 0..lanes {
@@ -196,13 +213,12 @@ pub(crate) struct SourceIndexBuilder<'a> {
     pub indices: Indices,
     /// The bytes of an element, which a constant is repeated by.
     pub width: usize,
-    /// The table of a [`Rule::Runs`].
-    pub ends: Option<&'a CubeTensor>,
+    pub table: Option<&'a RunTable>,
 }
 
 impl SourceIndexBuilder<'_> {
     pub fn new(indices: Indices) -> Self {
-        Self { indices, width: 8, ends: None }
+        Self { indices, width: 8, table: None }
     }
 
     /// The source index for vectors of `lanes` from `x`, and how many elements one load takes.
@@ -226,63 +242,17 @@ impl SourceIndexBuilder<'_> {
             split -= 1;
         }
         let (outer, inner) = source.axes.split_at(split);
-        let axes = |axes: &[MappedAxis]| axes.iter().map(|axis| self.axis(axis)).collect();
+        let Self { indices, width, table } = *self;
+        let builder = AxesBuilder { indices, width, table, positions: source.len() };
         let row = len(inner);
-        let offset = self.indices.wrap(source.offset);
         SourceIndexLaunch::new(
-            axes(outer),
-            axes(inner),
-            offset,
+            builder.axes(outer, |map| map.output),
+            builder.axes(inner, |map| map.output),
+            indices.wrap(source.offset),
             row,
             row,
             len(outer) - 1,
             !row.is_multiple_of(lanes),
-        )
-    }
-
-    fn axis(&self, axis: &MappedAxis) -> SourceAxisLaunch {
-        let (mut fills, mut ends) = (SequenceArg::new(), SequenceArg::new());
-        let (kind, before, kept, cycle) = match axis.map.rule {
-            Rule::Keep => (Kind::Direct, 0, 0, None),
-            Rule::Slice { .. } | Rule::Repeat { .. } => {
-                unreachable!("a source has these as strides")
-            }
-            Rule::Runs { .. } => {
-                ends.push(buffer(self.ends.expect("runs have a table"), size_of::<u32>()));
-                (Kind::Runs, 0, axis.map.input, None)
-            }
-            Rule::Pad { padding, .. } => {
-                let kind = match padding.edge {
-                    Edge::Constant(constants) => {
-                        let repeat = u64::MAX / (u64::MAX >> (64 - 8 * self.width));
-                        for bits in constants.map(|bits| bits * repeat) {
-                            fills.push(bits as u32);
-                            fills.push((bits >> 32) as u32);
-                        }
-                        Kind::Constant
-                    }
-                    Edge::Replicate => Kind::Replicate,
-                    _ => Kind::Cycle,
-                };
-                (kind, padding.before, padding.kept, padding.cycle())
-            }
-        };
-        let (period, shift, mirror) =
-            cycle.map_or((1, 0, 0), |cycle| (cycle.period, cycle.shift, cycle.mirror));
-        let (stride, last) = (self.indices.wrap(axis.stride), kept.saturating_sub(1));
-        SourceAxisLaunch::new(
-            axis.len(),
-            stride,
-            before,
-            kept,
-            last,
-            period,
-            period,
-            shift,
-            mirror,
-            fills,
-            ends,
-            kind,
         )
     }
 }

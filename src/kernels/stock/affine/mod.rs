@@ -27,12 +27,8 @@ pub(crate) fn run<B: Backend>(
         x => B::int_into_float(x.int(), FloatDType::F32),
     };
 
-    let mut shape = vec![1; axes.len()];
-    shape[affine.channel_axis(axes.len())] = affine.mean.len();
-    // A gradient's mean is the zero that changes nothing, not even another zero's sign.
-    let neutral: f64 = if affine.direction == Direction::Normalize { 0.0 } else { -0.0 };
-    let shifts = affine.mean.iter().any(|mean| mean.to_bits() != neutral.to_bits());
-    let mean = shifts.then(|| upload(affine.mean.to_vec(), &shape, &x));
+    let mut shape = statistics_shape(affine, axes.len());
+    let mean = shifts(affine).then(|| upload(affine.mean.to_vec(), &shape, &x));
     let std = upload(affine.std.to_vec(), &shape, &x);
     if affine.scale != 1.0 {
         // Not `div_scalar`, which a backend may turn into a product.
@@ -45,4 +41,20 @@ pub(crate) fn run<B: Backend>(
         Direction::Restore => mean.into_iter().fold(B::float_mul(x, std), B::float_add),
     };
     cast::<B>(x, affine.dtype)
+}
+
+/// The shape in which the statistics broadcast to an output of this rank.
+pub(crate) fn statistics_shape(affine: &Affine, rank: usize) -> Vec<usize> {
+    let mut shape = vec![1; rank];
+    shape[affine.channel_axis(rank)] = affine.mean.len();
+    shape
+}
+
+/// Whether the mean changes anything. A gradient's is the zero that keeps even another zero's sign.
+pub(crate) fn shifts(affine: &Affine) -> bool {
+    let neutral: f64 = match affine.direction {
+        Direction::Normalize => 0.0,
+        Direction::Restore => -0.0,
+    };
+    affine.mean.iter().any(|mean| mean.to_bits() != neutral.to_bits())
 }

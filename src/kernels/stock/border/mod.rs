@@ -4,7 +4,7 @@ pub(super) mod statistic;
 
 use burn::{
     backend::{Backend, TensorMetadata, tensor::FloatTensor},
-    tensor::Shape,
+    tensor::{DType, Shape},
 };
 
 use crate::{
@@ -16,16 +16,44 @@ use crate::{
     task::{BorderFill, BorderFormula, ComputedPad, Statistic},
 };
 
+/// The padded elements, in no particular shape.
+///
+/// They stay in a wider dtype from first to last, so that a gradient is rounded only once.
 pub(super) fn run<B: Backend>(x: Operand<B>, pad: &ComputedPad, shape: &Shape) -> Operand<B> {
-    pad.borders.iter().fold(gather::run(x, &pad.maps, None).reshape(shape), |x, fill| {
-        let y = Operand::Float(along_axis::<B>(x.clone().float(), fill));
+    let dtype = x.dtype();
+    let adds = |fill: &BorderFill| !fill.depends_on_order();
+    // In f64, no sum of f32s overflows on the way to a result that fits.
+    let x = match pad.backwards().any(adds) && B::supports_dtype(&x.device(), DType::F64) {
+        true => cast::<B>(x.float(), DType::F64),
+        false => widen::<B>(x.float()),
+    };
+    let gathered = gather::by_axis::<B>(Operand::Float(x), &pad.maps, None, dtype);
+    let y = pad.borders.iter().fold(gathered, |x, fill| {
+        let lines = x.clone().reshape(around(shape, fill.axis)).float();
+        let y = Operand::Float(rounded::<B>(along_axis::<B>(lines, fill), dtype));
         if fill.kept == 0 { link(y, x) } else { y }
-    })
+    });
+    Operand::Float(cast::<B>(y.float(), dtype))
 }
 
-fn along_axis<B: Backend>(x: FloatTensor<B>, fill: &BorderFill) -> FloatTensor<B> {
-    let (shape, dtype) = (x.shape(), x.dtype());
-    let lines = B::float_reshape(widen::<B>(x), around(&shape, fill.axis).into());
+/// `x` in its own dtype, with each value rounded to `dtype`. The gradient is not rounded.
+fn rounded<B: Backend>(x: FloatTensor<B>, dtype: DType) -> FloatTensor<B> {
+    let (wide, device) = (x.dtype(), x.device());
+    if wide == dtype {
+        return x;
+    }
+    let exact = B::float_detach(x.clone());
+    let rounded = cast::<B>(cast::<B>(exact.clone(), dtype), wide);
+    if !B::ad_enabled(&device) {
+        return rounded;
+    }
+    // Where nothing changes, the sum would spoil an infinity and the sign of a zero.
+    let same = B::float_equal(rounded.clone(), exact.clone(), bool_dtype::<B>(&device));
+    B::float_mask_where(B::float_add(x.clone(), B::float_sub(rounded, exact)), same, x)
+}
+
+/// Fills the borders of the middle axis of `lines`.
+fn along_axis<B: Backend>(lines: FloatTensor<B>, fill: &BorderFill) -> FloatTensor<B> {
     let [before, after] = fill.widths;
     let interior = || B::float_slice(lines.clone(), &middle(before..before + fill.kept));
     let parts = [
@@ -33,11 +61,11 @@ fn along_axis<B: Backend>(x: FloatTensor<B>, fill: &BorderFill) -> FloatTensor<B
         (fill.kept > 0).then(interior),
         (after > 0).then(|| side::<B>(&lines, fill, 1)),
     ];
-    let padded = B::float_cat(parts.into_iter().flatten().collect(), 1);
-    cast::<B>(B::float_reshape(padded, shape), dtype)
+    B::float_cat(parts.into_iter().flatten().collect(), 1)
 }
 
-/// The border before (0) or after (1) the interior of `lines`.
+/// The border before (0) or after (1) the interior of `lines`. For a device without f64, each
+/// formula takes a form whose steps are no larger than its inputs or its result.
 fn side<B: Backend>(lines: &FloatTensor<B>, fill: &BorderFill, side: usize) -> FloatTensor<B> {
     let (device, [outer, _, inner]) = (lines.device(), lines.shape().dims());
     let (before, width) = (fill.widths[0], fill.widths[side]);
@@ -53,11 +81,10 @@ fn side<B: Backend>(lines: &FloatTensor<B>, fill: &BorderFill, side: usize) -> F
             floats::<B>(vec![values[side].to_f64()], &[1, 1, 1], lines)
         }
         BorderFormula::Ramp(ends) => {
-            let end = floats::<B>(vec![ends[side].to_f64()], &[1, 1, 1], lines);
-            let shares = distances().map(|d| (width - 1 - d) as f64 / width as f64);
-            let rise =
-                B::float_mul(B::float_sub(element(0), end.clone()), weights(shares.collect()));
-            B::float_add(rise, end)
+            let shares = || distances().map(|d| (width - 1 - d) as f64 / width as f64);
+            let from_end = shares().map(|share| (1.0 - share) * ends[side].to_f64());
+            let from_edge = B::float_mul(element(0), weights(shares().collect()));
+            B::float_add(from_edge, weights(from_end.collect()))
         }
         BorderFormula::Odd { skip } => {
             let terms: Vec<_> = distances().map(|d| fill.odd_term(skip, d)).collect();
@@ -74,18 +101,28 @@ fn side<B: Backend>(lines: &FloatTensor<B>, fill: &BorderFill, side: usize) -> F
                 scaled(images, terms.iter().map(|t| if t.mirrored { -1.0 } else { 1.0 }).collect());
             let pivots = scaled(
                 element(0),
-                terms.iter().map(|t| if t.mirrored { 2.0 } else { 0.0 }).collect(),
+                terms.iter().map(|t| if t.mirrored { 1.0 } else { 0.0 }).collect(),
             );
             let slope = B::float_sub(element(0), element(fill.kept - 1));
-            let drifts = scaled(slope, terms.iter().map(|t| t.drift as f64).collect());
-            B::float_add(B::float_add(pivots, images), drifts)
+            let drifts = scaled(slope, terms.iter().map(|t| (t.drift / 2) as f64).collect());
+            // The pivot and the drift come in two halves.
+            let halves = [pivots.clone(), pivots, drifts.clone(), drifts];
+            halves.into_iter().fold(images, B::float_add)
         }
         BorderFormula::Statistic(statistic, lengths) => {
             let start = inward(0).min(inward(lengths[side] - 1));
             let window = B::float_slice(lines.clone(), &middle(start..start + lengths[side]));
             match statistic {
-                Statistic::Mean => B::float_mean_dim(window, 1),
-                _ => statistic::ordered::<B>(window, statistic),
+                Statistic::Mean => {
+                    // A power of two divides exactly.
+                    let room = lengths[side].next_power_of_two() as f64;
+                    let mean =
+                        B::float_mean_dim(B::float_mul_scalar(window, (1.0 / room).into()), 1);
+                    B::float_mul_scalar(mean, room.into())
+                }
+                Statistic::Maximum | Statistic::Minimum | Statistic::Median => {
+                    statistic::ordered::<B>(window, statistic)
+                }
             }
         }
     };

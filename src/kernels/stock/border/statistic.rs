@@ -29,7 +29,8 @@ pub(crate) fn ordered<B: Backend>(window: FloatTensor<B>, statistic: Statistic) 
     let (value, weights) = match statistic {
         Statistic::Maximum => shared(B::float_max_dim(values.clone(), 1)),
         Statistic::Minimum => shared(B::float_min_dim(values.clone(), 1)),
-        _ => {
+        Statistic::Mean => unreachable!("a mean has no order"),
+        Statistic::Median => {
             let sorted = B::float_sort(values.clone(), 1, false);
             // The element of this rank in a stable sort: its value, and a 1 in its place.
             let ranked = |rank: usize| {

@@ -1,8 +1,10 @@
 //! A gather as one stock op for each axis.
 
+pub(super) mod scan;
+
 use burn::{
     backend::{Backend, TensorMetadata, tensor::IntTensor},
-    tensor::{DType, FloatDType, IndexingUpdateOp, Shape, TensorData},
+    tensor::{DType, IndexingUpdateOp, Shape, Slice, TensorData},
 };
 
 use crate::{
@@ -30,8 +32,8 @@ pub(super) fn run<B: Backend>(
     }
 }
 
-/// `fill_dtype` is the dtype that the maps' constants are written in.
-fn by_axis<B: Backend>(
+/// [`run`], on a tensor that may be wider than `fill_dtype`, in which the maps' constants are written.
+pub(super) fn by_axis<B: Backend>(
     input: Operand<B>,
     maps: &[AxisMap],
     ends: Option<IntTensor<B>>,
@@ -41,13 +43,13 @@ fn by_axis<B: Backend>(
     let constant = |bits: u64, shape: [usize; 3]| {
         let bytes = bits.to_le_bytes()[..fill_dtype.size()].to_vec();
         let data = TensorData::from_bytes_vec(bytes, [1, 1, 1], fill_dtype);
-        Operand::<B>::from_data(data.convert_dtype(dtype), &device).expand(shape)
+        Operand::<B>::from_data_as(data, dtype, &device).expand(shape)
     };
     // Stock ops are shaky on empty tensors, so `x` is `None` for as long as it is empty.
     let mut shape = input.shape();
     let mut x = (!shape.contains(&0)).then(|| input.clone());
     let mut reads_input = x.is_some();
-    for (axis, map) in maps.iter().enumerate().filter(|(_, map)| map.rule != Rule::Keep) {
+    for (axis, map) in maps.iter().enumerate().filter(|(_, map)| !map.is_keep()) {
         let [outer, len, inner] = around(&shape, axis);
         shape[axis] = map.output;
         if shape.contains(&0) {
@@ -81,59 +83,47 @@ fn by_axis<B: Backend>(
                 lines.reshape([outer * len, 1, inner]).expand([outer * len, count, inner])
             }
             (Rule::Runs { .. }, Some(lines)) => {
-                let runs = run_of_each::<B>(ends.clone().expect("runs have a table"), map.output);
-                Operand::cat(vec![lines, filled(0, 1)], 1).select(1, runs)
+                let ends = ends.clone().expect("runs have a table");
+                in_runs(Operand::cat(vec![lines, filled(0, 1)], 1), ends, map.output)
             }
-            (rule, _) => unreachable!("{rule:?} cannot make something of nothing"),
+            (Rule::Keep, _) => unreachable!("kept axes are skipped"),
+            (
+                Rule::Pad { .. } | Rule::Slice { .. } | Rule::Repeat { .. } | Rule::Runs { .. },
+                None,
+            ) => {
+                unreachable!("{:?} cannot make something of nothing", map.rule)
+            }
         });
     }
     let x = x.expect("the result is not empty");
     if reads_input { x } else { link(x, input) }
 }
 
-/// For each of `len` outputs, how many runs have ended by then.
-fn run_of_each<B: Backend>(ends: IntTensor<B>, len: usize) -> IntTensor<B> {
-    let (device, dtype, runs) = (ends.device(), ends.dtype().into(), ends.shape());
-    let zeros = B::int_zeros(Shape::new([len + 1]), &device, dtype);
-    let ones = B::int_ones(runs.clone(), &device, dtype);
-    let marks = B::int_select_assign(zeros, 0, ends, ones, IndexingUpdateOp::Add);
-    running_total::<B>(B::int_slice(marks, &[(0..len).into()]), runs[0])
-}
-
-pub(super) fn scan<B: Backend>(
-    counts: IntTensor<B>,
-    len: usize,
-    limit: usize,
-    dtype: DType,
-) -> IntTensor<B> {
-    let own = counts.dtype();
-    let largest = u64::MAX >> (64 - 8 * own.size() + usize::from(!own.is_uint()));
-    let clamped = B::int_clamp(counts, 0.into(), largest.min(limit as u64).into());
-    let counts = match own == dtype {
-        true => clamped,
-        // Burn's remote server panics on `int_cast`.
-        false if B::supports_dtype(&clamped.device(), DType::F64) => {
-            B::float_into_int(B::int_into_float(clamped, FloatDType::F64), dtype.into())
-        }
-        false => B::int_cast(clamped, dtype.into()),
+/// Repeats the middle axis of `lines` by a table of one row, or of one for each item.
+///
+/// `lines` end in a row of zeros, which the outputs after the last run read.
+fn in_runs<B: Backend>(lines: Operand<B>, ends: IntTensor<B>, outputs: usize) -> Operand<B> {
+    let ([outer, len, inner], device) = (lines.shape().dims(), lines.device());
+    let (items, dtype) = (ends.shape().num_elements() / (len - 1), ends.dtype().into());
+    // `count` multiples of `step`, in the shape that they broadcast in.
+    let starts = |count: usize, step: usize, shape: Shape| {
+        B::int_reshape(B::int_arange_step(0..(count * step) as i64, step, &device, dtype), shape)
     };
-    running_total::<B>(B::int_expand(counts, Shape::new([len])), limit)
-}
+    let flat = |x: IntTensor<B>| B::int_reshape(x.clone(), [x.shape().num_elements()].into());
 
-/// A running total that stops at `limit`, by doubling. Burn's `cumsum` could overflow, and is
-/// quadratic on a GPU.
-fn running_total<B: Backend>(mut x: IntTensor<B>, limit: usize) -> IntTensor<B> {
-    let (len, device, dtype) = (x.shape()[0], x.device(), x.dtype().into());
-    let mut shift = 1;
-    while shift < len {
-        let zeros = B::int_zeros(Shape::new([shift]), &device, dtype);
-        let earlier =
-            B::int_cat(vec![zeros, B::int_slice(x.clone(), &[(0..len - shift).into()])], 0);
-        // Subtracting the limit first keeps the sum within a signed dtype.
-        let limit = limit as i64;
-        let excess = B::int_add(B::int_sub_scalar(x, limit.into()), earlier);
-        x = B::int_add_scalar(B::int_clamp_max(excess, 0.into()), limit.into());
-        shift *= 2;
+    // Each run leaves a mark where it ends, and the marks up to an output count the runs before it.
+    let ends = B::int_reshape(ends, [items, len - 1].into());
+    let ends = flat(B::int_add(ends, starts(items, outputs + 1, [items, 1].into())));
+    let zeros = B::int_zeros([items * (outputs + 1)].into(), &device, dtype);
+    let ones = B::int_ones(ends.shape(), &device, dtype);
+    let marks = B::int_select_assign(zeros, 0, ends, ones, IndexingUpdateOp::Add);
+    let marks = B::int_reshape(marks, [items, outputs + 1].into());
+    let marks = B::int_slice(marks, &[Slice::full(), (0..outputs).into()]);
+    let runs = scan::running_total::<B>(marks, len - 1);
+    if items == 1 {
+        return lines.select(1, flat(runs));
     }
-    x
+    let runs = B::int_reshape(runs, [items, 1, outputs].into());
+    let rows = B::int_add(runs, starts(outer, len, [items, outer / items, 1].into()));
+    lines.reshape([outer * len, inner]).select(0, flat(rows))
 }

@@ -5,13 +5,10 @@ use burn::backend::{Backend, TensorMetadata};
 use crate::{
     kernels::stock::{
         operand::Operand,
-        support::{cast, widen},
+        support::{MAX_RANK, cast, widen},
     },
     task::{Place, SubAxis},
 };
-
-/// The highest rank that every backend reshapes to.
-const MAX_RANK: usize = 6;
 
 /// The shuffled elements, in no particular shape.
 pub(super) fn run<B: Backend>(x: Operand<B>, sub_axes: &[SubAxis]) -> Operand<B> {

@@ -1,14 +1,11 @@
 //! Adds a slice of one tensor to another.
 
-use burn::{
-    backend::{Backend, TensorMetadata},
-    tensor::Slice,
-};
+use burn::backend::{Backend, TensorMetadata};
 
 use crate::{
     kernels::stock::{
         operand::Operand,
-        support::{link, slice_of},
+        support::{link, slice_of, sliced},
     },
     task::AxisMap,
 };
@@ -19,7 +16,7 @@ pub(crate) fn slice_of_addend<B: Backend>(
     b: Operand<B>,
     maps: &[AxisMap],
 ) -> Operand<B> {
-    add(a, b.slice(&slices(maps)))
+    add(a, sliced(b, maps))
 }
 
 /// `a[maps] += b`
@@ -27,7 +24,7 @@ pub(crate) fn into_slice<B: Backend>(a: Operand<B>, b: Operand<B>, maps: &[AxisM
     if b.shape().contains(&0) {
         return link(a, b);
     }
-    let slices = slices(maps);
+    let slices: Vec<_> = maps.iter().map(slice_of).collect();
     match (add(a.clone().slice(&slices), b), a) {
         (sum, Operand::Float(a)) => Operand::Float(B::float_slice_assign(a, &slices, sum.float())),
         (sum, a) => Operand::Int(B::int_slice_assign(a.int(), &slices, sum.int())),
@@ -39,8 +36,4 @@ fn add<B: Backend>(a: Operand<B>, b: Operand<B>) -> Operand<B> {
         Operand::Float(a) => Operand::Float(B::float_add(a, b.float())),
         a => Operand::Int(B::int_add(a.int(), b.int())),
     }
-}
-
-fn slices(maps: &[AxisMap]) -> Vec<Slice> {
-    maps.iter().map(slice_of).collect()
 }

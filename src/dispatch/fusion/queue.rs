@@ -1,0 +1,70 @@
+//! Puts a kernel into the fusion stream's queue, to run later on the inner backend.
+
+use burn::tensor::DType;
+use burn_fusion::{
+    Fusion, FusionBackend,
+    custom::{
+        CustomOpIr, HandleContainer, OperationFn, OperationIr, OperationOutput, StreamId, TensorIr,
+    },
+};
+
+use crate::{dispatch::primitives::Primitives, kernels::stock::Operand, task::Kernel};
+
+/// Queues the kernel as a custom op, which ends the fusion block before it.
+pub(super) fn custom<B: FusionBackend + Primitives>(
+    kernel: &Kernel,
+    x: Operand<Fusion<B>>,
+    extra: Option<Operand<Fusion<B>>>,
+) -> Operand<Fusion<B>> {
+    described(kernel.clone(), x, extra, |x, extra, output| {
+        OperationIr::Custom(CustomOpIr {
+            id: kernel.op.into(),
+            inputs: std::iter::once(x).chain(extra).collect(),
+            outputs: vec![output],
+            scalars: Vec::new(),
+        })
+    })
+}
+
+/// Queues the kernel as the op that `describe` makes of its input, extra tensor and output.
+///
+/// If that is a stock op and Burn fuses it with others, the description is what runs. An arithmetic
+/// op that stands alone is not fused, and then the kernel runs.
+pub(super) fn described<B: FusionBackend + Primitives>(
+    kernel: Kernel,
+    x: Operand<Fusion<B>>,
+    extra: Option<Operand<Fusion<B>>>,
+    describe: impl FnOnce(TensorIr, Option<TensorIr>, TensorIr) -> OperationIr,
+) -> Operand<Fusion<B>> {
+    let x = x.into_any();
+    let client = x.client.clone();
+    let (id, dtype) = (client.create_empty_handle(), kernel.dtype(x.dtype));
+    let output = TensorIr::uninit(id, kernel.output.clone(), dtype);
+    let (x, extra) = (x.into_ir(), extra.map(|extra| extra.into_any().into_ir()));
+    let description = describe(x.clone(), extra.clone(), output);
+    let run = OperationFn(move |handles: &mut HandleContainer<B::Handle>| {
+        let x = resolve::<B>(handles, &x);
+        let result = match &extra {
+            None => B::launch(x, &kernel),
+            Some(extra) => B::launch_with(x, resolve(handles, extra), &kernel),
+        };
+        match result {
+            Operand::Float(y) => handles.register_float_tensor::<B>(&id, y),
+            Operand::Int(y) => handles.register_int_tensor::<B>(&id, y),
+            Operand::Bool(y) => handles.register_bool_tensor::<B>(&id, y),
+        }
+        Ok(())
+    });
+    Operand::from_any(client.register(StreamId::current(), description, run).output())
+}
+
+fn resolve<B: FusionBackend>(
+    handles: &mut HandleContainer<B::Handle>,
+    tensor: &TensorIr,
+) -> Operand<B> {
+    match tensor.dtype {
+        DType::Bool(_) => Operand::Bool(handles.get_bool_tensor::<B>(tensor)),
+        dtype if dtype.is_float() => Operand::Float(handles.get_float_tensor::<B>(tensor)),
+        _ => Operand::Int(handles.get_int_tensor::<B>(tensor)),
+    }
+}
