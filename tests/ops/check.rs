@@ -76,7 +76,7 @@ impl Call {
         let y = apply(inputs.clone());
         let rounding = match y.dtype() {
             DType::F64 => 1e-10,
-            DType::F32 => 1e-4,
+            DType::F32 | DType::Flex32 => 1e-4,
             DType::F16 => 4e-3,
             DType::BF16 => 3e-2,
             _ => 0.0,

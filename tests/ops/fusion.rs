@@ -1,16 +1,55 @@
 //! Calls that must not lead Burn's fusion into one of its faults.
 
-use burn::tensor::{Device, Slice};
+use burn::{
+    backend::{Dispatch, ops::FloatTensorOps},
+    tensor::{DType, Device, Slice},
+};
 use burn_shapeops::Border;
 
 use crate::{
-    check::Call,
+    check::{Call, assert_close, numbers},
     layout::Layout,
-    support::op::Op,
+    support::{op::Op, tensor::Any},
     thresholds::{pad, repeat, statistics},
 };
 
-matrix!(results_with_unit_axes, inputs_with_unit_axes, zeros_beside_empty_tensors);
+matrix!(results_with_unit_axes, inputs_with_unit_axes, zeros_beside_empty_tensors, ops_in_a_chain);
+
+/// Between elementwise ops, stock ops stand in for some kernels. They must give the same values.
+fn ops_in_a_chain(device: &Device) {
+    let doubled = |x: Any| Any(Dispatch::float_mul_scalar(x.0, 2.into()));
+    let constant = Border::Constant(7.into(), (-9).into());
+    for shape in [&[2, 4, 8][..], &[3, 1, 5], &[1, 4, 1]] {
+        let counts: Vec<_> = (0..shape[2] as i64).map(|i| (i + 2) % 3).collect();
+        let ops = [
+            repeat(-1, &[2]),
+            repeat(0, &[3]),
+            repeat(2, &counts),
+            pad(3, &[(3, 1)], Border::Reflect),
+            pad(3, &[(1, 0), (0, 0)], Border::Edge),
+            pad(3, &[(1, 3)], constant),
+            pad(3, &[(0, 2), (0, 0)], constant),
+            Op::CyclicShift { shifts: vec![1], dims: vec![0] },
+            Op::Normalize(0, statistics(shape[0])),
+            Op::SliceSum(0, Slice::full()),
+        ];
+        for (op, layout) in
+            ops.iter().flat_map(|op| [(op, Layout::Contiguous), (op, Layout::Permuted)])
+        {
+            let x = layout.build(
+                &mut numbers(shape.iter().product(), 101, 0),
+                shape,
+                DType::F32,
+                device,
+            );
+            let chained = doubled(op.apply(doubled(x.clone()), Some(x.clone()))).values();
+            let held = doubled(x.clone());
+            let alone = op.apply(held.clone(), Some(x)).values();
+            let want: Vec<_> = alone.iter().map(|value| 2.0 * value).collect();
+            assert_close(&format!("{op:?} on {shape:?}, {layout:?}"), &chained, &want, 1e-6);
+        }
+    }
+}
 
 /// Burn gets a product's gradient wrong if a factor's fastest axis has length 1.
 fn results_with_unit_axes(device: &Device) {

@@ -9,7 +9,12 @@ use crate::{
     thresholds::{blocks, pad, repeat, statistics},
 };
 
-matrix!(a_batch_of_65536, lines_too_long_for_one_cube);
+matrix!(
+    a_batch_of_65536,
+    lines_too_long_for_one_cube,
+    the_longest_lines_for_one_cube,
+    a_sum_of_many_millions
+);
 
 fn a_batch_of_65536(device: &Device) {
     const N: usize = 1 << 16;
@@ -28,6 +33,42 @@ fn lines_too_long_for_one_cube(device: &Device) {
     let x = Tensor::<1, Int>::from_ints(&values[..], device).pad_dim(0, (1, 0), Border::Mean(None));
     assert_eq!(x.narrow(0, 0, 1).into_scalar::<i64>(), 1 << 19);
     Call::new(pad(1, &[(9000, 1)], Border::ReflectOdd), &[&[2]], "f64").check(device);
+}
+
+/// Lavapipe cuts a shader's loops short, so these are the longest that a GPU takes.
+fn the_longest_lines_for_one_cube(device: &Device) {
+    let device = device.clone().autodiff();
+    let padded = |len: usize, border: Border| {
+        let values = TensorData::new((0..len).map(|i| i as f32).collect(), [len]);
+        let x = Tensor::<1>::from_data(values, &device).require_grad();
+        let y = x.clone().pad_dim(0, 2, border);
+        let grad: Vec<f32> = x.grad(&y.backward()).unwrap().into_data().iter().collect();
+        (y.into_data().iter::<f32>().last().unwrap(), grad)
+    };
+    let len = (1 << 20) - 4;
+    let last = (len - 1) as f32;
+    for (border, value, ends) in [
+        (Border::Maximum(None), last, [1.0, 1.0, 5.0]),
+        (Border::ReflectOdd, last + 2.0, [0.0, 0.0, 5.0]),
+        (Border::linear_ramp(0), 0.0, [1.0, 1.0, 1.5]),
+        (Border::Mean(Some((len, 2))), last - 0.5, [1.0, 2.0, 2.0]),
+        (Border::Median(Some((1 << 14, 3))), last - 1.0, [1.0, 3.0, 1.0]),
+    ] {
+        let (got, grad) = padded(len, border);
+        let close = grad[len - 3..].iter().zip(ends).all(|(got, want)| (got - want).abs() < 1e-4);
+        assert!(got == value && close, "{border:?} gives {got} and {:?}", &grad[len - 3..]);
+    }
+    Call::new(pad(1, &[(5, 5)], Border::Median(None)), &[&[1 << 14]], "f64").check(&device.inner());
+}
+
+/// A GPU adds this up in several launches, and a half float in f32 until the last.
+fn a_sum_of_many_millions(device: &Device) {
+    let Some(dtype) = crate::support::dtype("f16", device) else { return };
+    let (device, count) = (device.clone().autodiff(), (1 << 24) + (1 << 20));
+    let x = Tensor::<1>::from_data([1f32], (&device, dtype)).require_grad();
+    let weight = Tensor::<1>::from_data([1.0 / 4096f32], (&device, dtype));
+    let grads = (x.clone().repeat_interleave(0, count) * weight).backward();
+    assert_eq!(x.grad(&grads).unwrap().into_scalar::<f32>(), 4352.0);
 }
 
 /// A launch of more than 65,535 cubes is folded into a second dimension, and rounded up.

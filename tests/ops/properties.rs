@@ -1,7 +1,7 @@
 //! Seeded random calls, against the reference.
 
-use burn::tensor::{Device, Slice};
-use burn_shapeops::Border;
+use burn::tensor::{Device, Int, Slice, Tensor};
+use burn_shapeops::{Border, CyclicShiftExt};
 use proptest::{
     collection::vec,
     option,
@@ -20,17 +20,31 @@ use crate::{
     },
 };
 
-matrix!(depth_space, repeat, moving_pad, computed_pad, image, slice_sum, round_trips);
+matrix!(depth_space, repeat, moving_pad, cyclic_shift, computed_pad, image, slice_sum, round_trips);
 
-const FLOATS: &[&str] = &["f32", "f32", "f64", "f16", "bf16"];
+pub const FLOATS: &[&str] = &["f32", "f32", "flex32", "f64", "f16", "bf16"];
 const NUMBERS: &[&str] = &[
-    "f32", "f32", "f32", "f32", "f64", "f16", "bf16", "i64", "i32", "i16", "i8", "u64", "u32",
+    "f32", "f32", "f32", "flex32", "f64", "f16", "bf16", "i64", "i32", "i16", "i8", "u64", "u32",
     "u16", "u8",
 ];
 pub const ALL: &[&str] = &[
-    "f32", "f32", "f32", "f32", "f64", "f16", "bf16", "i64", "i32", "i16", "i8", "u64", "u32",
+    "f32", "f32", "f32", "flex32", "f64", "f16", "bf16", "i64", "i32", "i16", "i8", "u64", "u32",
     "u16", "u8", "bool",
 ];
+
+/// A tensor that needs 64-bit indices is too large to test with. In a debug build, a variable asks
+/// for them at any size, so the GPU's tests run again in a process that has it. WGSL has no such
+/// indices; `tests/downstream` runs this on SPIR-V.
+#[test]
+#[cfg(all(feature = "vulkan", debug_assertions))]
+fn wgpu_with_wide_indices() {
+    let tests = std::process::Command::new(std::env::current_exe().unwrap())
+        .args(["properties::wgpu::", "images::wgpu::", "thresholds::wgpu::long_sums"])
+        .args(["thresholds::wgpu::transposes"])
+        .envs([("SHAPEOPS_WIDE_INDICES", "1"), ("PROPTEST_CASES", "10")])
+        .status();
+    assert!(tests.unwrap().success());
+}
 
 /// `PROPTEST_CASES` overrides the number of cases. A GPU compiles a shader for most, so has fewer.
 pub fn for_all<T: std::fmt::Debug>(
@@ -101,15 +115,30 @@ fn blocks() -> impl Strategy<Value = (Blocks, [Vec<usize>; 2])> {
     })
 }
 
+type Calls = BoxedStrategy<(Op, Vec<Vec<usize>>)>;
+
+/// Calls of every op that only moves elements.
+pub fn moving_calls() -> Calls {
+    prop_oneof![shuffles(), repeats(), pads(moving_borders()), shifts()].boxed()
+}
+
 fn depth_space(device: &Device) {
+    check_all(device, ALL, shuffles());
+}
+
+fn shuffles() -> Calls {
     let call = |((blocks, [deep, wide]), to_space): ((_, [_; 2]), _)| match to_space {
         true => (Op::DepthToSpace(blocks), vec![deep]),
         false => (Op::SpaceToDepth(blocks), vec![wide]),
     };
-    check_all(device, ALL, (blocks(), any::<bool>()).prop_map(call));
+    (blocks(), any::<bool>()).prop_map(call).boxed()
 }
 
 fn repeat(device: &Device) {
+    check_all(device, ALL, repeats());
+}
+
+fn repeats() -> Calls {
     let calls = shapes(1..=6, 1200).prop_flat_map(|shape| {
         let rank = shape.len() as isize;
         (Just(shape), -rank..rank, 0..4u8, any::<bool>(), 0..18i64, 0..90usize, 0..1000u64)
@@ -142,7 +171,26 @@ fn repeat(device: &Device) {
         };
         (op, vec![shape])
     };
-    check_all(device, ALL, calls.prop_map(call));
+    calls.prop_map(call).boxed()
+}
+
+fn cyclic_shift(device: &Device) {
+    check_all(device, ALL, shifts());
+    let x = Tensor::<1, Int>::arange(0..60, device).reshape([3, 4, 5]);
+    for (shifts, dims) in [([1, -2], [0, 2]), ([-7, 4], [-1, 1]), ([2, 3], [2, 2])] {
+        let (ours, burns) =
+            (x.clone().cyclic_shift(&shifts, &dims), x.clone().roll(&shifts, &dims));
+        assert_eq!(ours.into_data(), burns.into_data(), "{shifts:?} along {dims:?}");
+    }
+}
+
+fn shifts() -> Calls {
+    let call = |(shape, moves): (Vec<usize>, Vec<(isize, isize)>)| {
+        let (shifts, dims) =
+            moves.iter().map(|&(shift, dim)| (shift, dim % shape.len() as isize)).unzip();
+        (Op::CyclicShift { shifts, dims }, vec![shape])
+    };
+    (shapes(1..=6, 4000), vec((-80..80isize, -6..6isize), 1..4)).prop_map(call).boxed()
 }
 
 fn moving_borders() -> impl Strategy<Value = Border> + Clone {
@@ -180,6 +228,11 @@ fn pads(
 
 fn moving_pad(device: &Device) {
     check_all(device, ALL, pads(moving_borders()));
+    // Where a whole axis is cropped, in the op or in its adjoint, there is nothing to read.
+    for (rows, widths) in [(1, (-1, 1)), (3, (-3, 2)), (3, (1, -3))] {
+        let op = Op::Pad { widths: vec![widths, (1, 1)], borders: vec![Border::constant(7); 2] };
+        Call::new(op, &[&[rows, 64]], "f32").check(device);
+    }
 }
 
 fn computed_pad(device: &Device) {

@@ -42,6 +42,9 @@ pub fn dtype(name: &str, device: &Device) -> Option<DType> {
     let all = [F64, F32, F16, BF16, I64, I32, I16, I8, U64, U32, U16, U8];
     let dtype = match name {
         "bool" => device.settings().bool_dtype.into(),
+        // NdArray claims it, but makes an F32 of it.
+        "flex32" if !format!("{device:?}").contains("Cube") => return None,
+        "flex32" => Flex32,
         _ => all.into_iter().find(|dtype| dtype.name() == name).expect("a known dtype"),
     };
     device.supports_dtype(dtype).then_some(dtype)

@@ -23,6 +23,9 @@ macro_rules! by_kind {
 
 impl Any {
     pub fn from_data(data: TensorData, device: &Device) -> Self {
+        if data.dtype() == DType::Flex32 {
+            return Self::from_data(data.convert_dtype(DType::F32), device).into_flex32();
+        }
         by_kind!(
             data.dtype(),
             [float_from_data, int_from_data, bool_from_data](data, device.as_dispatch()),
@@ -31,7 +34,21 @@ impl Any {
     }
 
     pub fn new(values: &[f64], shape: &[usize], dtype: DType, device: &Device) -> Self {
-        Self::from_data(TensorData::new(values.to_vec(), shape).convert_dtype(dtype), device)
+        let x =
+            Self::from_data(TensorData::new(values.to_vec(), shape).convert_dtype(dtype), device);
+        if dtype == DType::Flex32 { x.into_flex32() } else { x }
+    }
+
+    /// Burn uploads no `Flex32`, and without fusion a GPU's cast to it changes nothing.
+    fn into_flex32(self) -> Self {
+        let (shape, dtype) = (self.shape(), DType::Flex32);
+        let x = Dispatch::float_cast(self.0, dtype.into());
+        if x.dtype() == dtype {
+            return Self(x);
+        }
+        let zeros = Dispatch::float_zeros(shape.clone(), &x.device(), dtype.into());
+        let all: Vec<_> = shape.iter().map(|&len| Slice::from(0..len)).collect();
+        Self(if shape.contains(&0) { zeros } else { Dispatch::float_slice_assign(zeros, &all, x) })
     }
 
     pub fn data(&self) -> TensorData {
