@@ -22,6 +22,7 @@ mod api;
 mod check;
 mod configs;
 mod consumers;
+mod cpu_paths;
 mod errors;
 mod fusion;
 mod gradients;

@@ -1,4 +1,5 @@
 //! Chosen calls that reach each fast path, on both sides of the sizes at which kernels switch.
+//! Each test names the paths that it must take on a CPU.
 
 use burn::tensor::{Device, Slice};
 use burn_shapeops::Border;
@@ -6,6 +7,7 @@ use burn_shapeops::Border;
 use crate::{
     check::Call,
     layout::Layout,
+    paths::assert_takes,
     support::op::{Blocks, Op, Statistics},
 };
 
@@ -41,6 +43,7 @@ pub fn statistics(channels: usize) -> Statistics {
 }
 
 fn every_factor_and_width(device: &Device) {
+assert_takes(device, &["shuffle: zips", "shuffle: picks", "shuffle: zips in halves", "gather: groups"], || {
     for dtype in ["u8", "f16", "f32", "i64"] {
         for factor in (2..=9).chain([15, 16, 17]) {
             for len in [32, 67] {
@@ -52,9 +55,11 @@ fn every_factor_and_width(device: &Device) {
             Call::new(repeat(-1, &[factor as i64]), &[&[3, 401]], dtype).check(device);
         }
     }
+});
 }
 
 fn transposes(device: &Device) {
+assert_takes(device, &["shuffle: zips"], || {
     for dtype in ["u8", "f16", "f32", "f64"] {
         for layout in [Layout::Permuted, Layout::ChannelsLast] {
             let shape = &[2, 36, 10, 34][..];
@@ -66,9 +71,11 @@ fn transposes(device: &Device) {
         Call::new(Op::SpaceToDepth(blocks(&[2, 2], true)), &[&[6, 4, 37]], dtype).check(device);
         Call::new(Op::DepthToSpace(blocks(&[2, 2], true)), &[&[3, 2, 148]], dtype).check(device);
     }
+});
 }
 
 fn every_combination_of_sides(device: &Device) {
+assert_takes(device, &["gather: table", "sum: boxes"], || {
     let constant = Border::Constant(7.into(), 9.into());
     for border in [constant, Border::Edge, Border::Reflect, Border::Symmetric, Border::Wrap] {
         for sides in 0..16 {
@@ -81,9 +88,11 @@ fn every_combination_of_sides(device: &Device) {
             .check(device);
         }
     }
+});
 }
 
 fn small_planes(device: &Device) {
+assert_takes(device, &["gather: table", "gather: blocks", "sum: runs in a row"], || {
     for (dtype, border) in
         [("f32", Border::Reflect), ("u8", Border::constant(5)), ("f64", Border::Edge)]
     {
@@ -93,10 +102,12 @@ fn small_planes(device: &Device) {
         Call::new(pad(2, &[(600, 700)], border), &[&[2, 900]], dtype).check(device);
     }
     Call::new(repeat(1, &[2, 0, 5, 1, 3]), &[&[300, 5]], "f32").check(device);
+});
 }
 
 /// Rows on both sides of each way to copy one, in planes on both sides of the size that is listed.
 fn planes_of_copied_rows(device: &Device) {
+assert_takes(device, &["gather: table", "gather: blocks"], || {
     let two_fills = Border::Constant(7.into(), 9.into());
     for border in [Border::constant(5), two_fills, Border::Edge, Border::Reflect, Border::Wrap] {
         for plane in [[9, 7], [9, 8], [9, 16], [9, 17], [9, 256], [9, 257], [240, 17]] {
@@ -108,9 +119,11 @@ fn planes_of_copied_rows(device: &Device) {
             }
         }
     }
+});
 }
 
 fn long_sums(device: &Device) {
+assert_takes(device, &["sum: runs of rows", "sum: halves", "gather: runs"], || {
     for dtype in ["f32", "f16"] {
         for count in [128, 129, 257, 1025] {
             Call::new(repeat(0, &[count]), &[&[2, 4]], dtype).check(device);
@@ -135,10 +148,12 @@ fn long_sums(device: &Device) {
         )
         .check(device);
     }
+});
 }
 
 /// Large enough to be cut between threads, at odd places.
 fn threads(device: &Device) {
+assert_takes(device, &["shuffle: zips", "in place"], || {
     let (shape, line) = (&[4, 151, 171][..], &[100_003][..]);
     let calls = [
         Call::new(Op::DepthToSpace(blocks(&[2, 2], false)), &[shape], "f64"),
@@ -152,9 +167,11 @@ fn threads(device: &Device) {
         Call::new(Op::SliceSum(0, Slice::from(1..)), &[&[100_002], line], "f64"),
     ];
     calls.iter().for_each(|call| call.check(device));
+});
 }
 
 fn images(device: &Device) {
+assert_takes(device, &["affine: picked samples", "affine: listed statistics"], || {
     for channels in 1..=5 {
         for (dtype, width) in [("u8", 36), ("u8", 37), ("f32", 36), ("f16", 37)] {
             Call::new(
@@ -170,4 +187,5 @@ fn images(device: &Device) {
         Call::new(Op::Denormalize(-1, statistics(channels)), &[&[700, channels]], "f16")
             .check(device);
     }
+});
 }

@@ -268,6 +268,7 @@ impl<'a, A: Real> GatherSum<'a, A> {
         columns: Range<usize>,
         out: &mut Writer,
     ) {
+        trace("sum: halves");
         let (middle, mut scratch) = (some.start + some.len() / 2, Scratch::new());
         let (mut lent, mut rest): (_, &[A]) = (Some(&mut scratch), &[]);
         threads::join(

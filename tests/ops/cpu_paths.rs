@@ -1,0 +1,144 @@
+//! Seeded random calls that are large enough for each fast path of the CPU, and must reach it.
+
+use burn::tensor::{Device, Slice};
+use burn_shapeops::Border;
+
+use crate::{
+    check::{Call, numbers},
+    layout::{LAYOUTS, Layout},
+    paths::{assert_takes, is_cpu},
+    support::op::{Blocks, Op},
+    thresholds::{pad, repeat, statistics},
+};
+
+matrix!(shuffles, pads, repeats, sums, images, portable_forms);
+
+const WIDTHS: &[&str] = &["u8", "i16", "f32", "f32", "f64"];
+const FLOATS: &[&str] = &["f32", "f32", "f64", "f16", "bf16"];
+
+struct Draw(u64);
+
+impl Draw {
+    fn below(&mut self, end: usize) -> usize {
+        self.0 += 1;
+        numbers(1, end as u64, self.0)[0] as usize
+    }
+
+    fn pick<T: Copy>(&mut self, items: &[T]) -> T {
+        items[self.below(items.len())]
+    }
+
+    /// Mostly short, as the axes that are slow without a path of their own.
+    fn len(&mut self) -> usize {
+        let end = self.pick(&[4, 8, 8, 20, 20, 70]);
+        1 + self.below(end)
+    }
+
+    /// These inner axes, behind one that brings them to a few thousand elements.
+    fn shape(&mut self, inner: &[usize]) -> Vec<usize> {
+        let first = (1500 + self.below(2500)).div_ceil(inner.iter().product());
+        [&[first], inner].concat()
+    }
+}
+
+/// Checks `PROPTEST_CASES` calls, or 60, each with a dtype from `dtypes`.
+fn check(device: &Device, paths: &[&str], dtypes: &[&'static str], call: fn(&mut Draw) -> (Op, Vec<Vec<usize>>)) {
+    if !is_cpu(device) {
+        return;
+    }
+    let cases = std::env::var("PROPTEST_CASES").map_or(60, |cases| cases.parse().unwrap());
+    assert_takes(device, paths, || {
+        for seed in 0..cases.max(60) {
+            let mut draw = Draw(seed << 8);
+            let (op, shapes) = call(&mut draw);
+            let layouts = [(); 2].map(|()| if draw.below(3) > 0 { Layout::Contiguous } else { draw.pick(&LAYOUTS) });
+            Call { op, shapes, dtype: draw.pick(dtypes), layouts, seed }.check(device);
+        }
+    });
+}
+
+fn shuffles(device: &Device) {
+    let paths = ["shuffle: zips", "shuffle: picks", "shuffle: zips in halves", "gather: groups", "view"];
+    check(device, &paths, WIDTHS, |draw| {
+        let (size, channels_last) = (draw.pick(&[2, 2, 3, 3, 4, 5, 7, 11, 14]), draw.below(3) == 0);
+        let block = if size > 5 || draw.below(2) == 0 { vec![size] } else { vec![size; 2] };
+        let (mut spatial, mut channels) = (Vec::from_iter(block.iter().map(|_| draw.len())), draw.pick(&[1, 2, 3, 6, 16]));
+        if block.len() == 2 {
+            spatial[0] = spatial[0].min(3);
+        }
+        let to_space = draw.below(2) == 0;
+        match to_space {
+            true => channels *= block.iter().product::<usize>(),
+            false => spatial.iter_mut().for_each(|len| *len *= size),
+        }
+        spatial.insert(if channels_last { block.len() } else { 0 }, channels);
+        let blocks = Blocks { block, crd: draw.below(2) == 0, swap_hw: false, channels_last };
+        (if to_space { Op::DepthToSpace(blocks) } else { Op::SpaceToDepth(blocks) }, vec![draw.shape(&spatial)])
+    });
+}
+
+fn pads(device: &Device) {
+    check(device, &["gather: table", "gather: blocks", "gather: groups", "sum: boxes"], WIDTHS, |draw| {
+        let border = draw.pick(&[Border::constant(5), Border::Edge, Border::Reflect, Border::Symmetric, Border::Wrap]);
+        let inner = [draw.len().min(20), draw.len(), draw.pick(&[1, 1, 1, 3, 6, 32])];
+        let mut widths = inner.map(|len| {
+            let crop = -i64::from(len > 2);
+            (draw.pick(&[0, 1, 1, 2, 3, crop]), draw.pick(&[0, 1, 1, 2, 4, crop]))
+        });
+        widths[2] = (0, 0);
+        (pad(4, &widths, border), vec![draw.shape(&inner)])
+    });
+}
+
+fn repeats(device: &Device) {
+    let paths = ["gather: runs", "gather: groups", "sum: runs in a row", "sum: runs of rows"];
+    check(device, &paths, WIDTHS, |draw| {
+        let (inner, dim) = ([draw.len(), draw.len()], 1 + draw.below(2));
+        let counts: Vec<_> = match draw.below(2) {
+            0 => vec![2 + draw.below(9) as i64],
+            _ => (0..inner[dim - 1]).map(|_| draw.below(13) as i64).collect(),
+        };
+        let mut shape = draw.shape(&inner);
+        shape[0] = shape[0].div_ceil(3);
+        (repeat(dim as isize, &counts), vec![shape])
+    });
+}
+
+fn sums(device: &Device) {
+    check(device, &["stream: gathered", "in place"], &["f32", "f64", "f16", "bf16", "u8", "i64"], |draw| {
+        let (inner, dim) = ([draw.len(), draw.len()], 1 + draw.below(2));
+        let (part, start) = (draw.shape(&inner), draw.below(6));
+        let mut whole = part.clone();
+        whole[dim] += start + draw.below(5);
+        let mut slices = vec![Slice::full(); 3];
+        slices[dim] = Slice::from(start..start + part[dim]);
+        match draw.below(3) {
+            0 => (Op::SliceAdd(slices), vec![whole, part]),
+            _ => (Op::SliceSumDims(slices), vec![part, whole]),
+        }
+    });
+}
+
+fn images(device: &Device) {
+    check(device, &["affine: picked samples", "affine: listed statistics"], &["u8", "u8", "u16", "i32", "f32", "f16"], |draw| {
+        let inner = [draw.len().min(9), draw.len(), draw.pick(&[1, 2, 3, 3, 4, 5, 6, 13, 17])];
+        (Op::ToTensor(Some(statistics(inner[2]))), vec![draw.shape(&inner)])
+    });
+    check(device, &["affine: listed statistics", "in place"], FLOATS, |draw| {
+        let inner = [1 + draw.below(6), draw.len().min(20), draw.len()];
+        (Op::Normalize(-3, statistics(inner[0])), vec![draw.shape(&inner)])
+    });
+}
+
+/// Runs the tests above again, with no instruction beyond those that the target always has.
+fn portable_forms(device: &Device) {
+    let name = std::thread::current().name().unwrap().to_owned();
+    // The backends share their kernels, and only Flex has every dtype.
+    if !is_cpu(device) || !name.contains("flex") {
+        return;
+    }
+    let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    child.args(["cpu_paths::flex", "--skip", "portable_forms"]).env("SHAPEOPS_PORTABLE", "1");
+    let output = child.output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 5 passed"), "{output:?}");
+}
