@@ -42,7 +42,12 @@ impl Draw {
 }
 
 /// Checks `PROPTEST_CASES` calls, or 60, each with a dtype from `dtypes`.
-fn check(device: &Device, paths: &[&str], dtypes: &[&'static str], call: fn(&mut Draw) -> (Op, Vec<Vec<usize>>)) {
+fn check(
+    device: &Device,
+    paths: &[&str],
+    dtypes: &[&'static str],
+    call: fn(&mut Draw) -> (Op, Vec<Vec<usize>>),
+) {
     if !is_cpu(device) {
         return;
     }
@@ -51,18 +56,21 @@ fn check(device: &Device, paths: &[&str], dtypes: &[&'static str], call: fn(&mut
         for seed in 0..cases.max(60) {
             let mut draw = Draw(seed << 8);
             let (op, shapes) = call(&mut draw);
-            let layouts = [(); 2].map(|()| if draw.below(3) > 0 { Layout::Contiguous } else { draw.pick(&LAYOUTS) });
+            let layouts = [(); 2]
+                .map(|()| if draw.below(3) > 0 { Layout::Contiguous } else { draw.pick(&LAYOUTS) });
             Call { op, shapes, dtype: draw.pick(dtypes), layouts, seed }.check(device);
         }
     });
 }
 
 fn shuffles(device: &Device) {
-    let paths = ["shuffle: zips", "shuffle: picks", "shuffle: zips in halves", "gather: groups", "view"];
+    let paths =
+        ["shuffle: zips", "shuffle: picks", "shuffle: zips in halves", "gather: groups", "view"];
     check(device, &paths, WIDTHS, |draw| {
         let (size, channels_last) = (draw.pick(&[2, 2, 3, 3, 4, 5, 7, 11, 14]), draw.below(3) == 0);
         let block = if size > 5 || draw.below(2) == 0 { vec![size] } else { vec![size; 2] };
-        let (mut spatial, mut channels) = (Vec::from_iter(block.iter().map(|_| draw.len())), draw.pick(&[1, 2, 3, 6, 16]));
+        let (mut spatial, mut channels) =
+            (Vec::from_iter(block.iter().map(|_| draw.len())), draw.pick(&[1, 2, 3, 6, 16]));
         if block.len() == 2 {
             spatial[0] = spatial[0].min(3);
         }
@@ -73,21 +81,35 @@ fn shuffles(device: &Device) {
         }
         spatial.insert(if channels_last { block.len() } else { 0 }, channels);
         let blocks = Blocks { block, crd: draw.below(2) == 0, swap_hw: false, channels_last };
-        (if to_space { Op::DepthToSpace(blocks) } else { Op::SpaceToDepth(blocks) }, vec![draw.shape(&spatial)])
+        (
+            if to_space { Op::DepthToSpace(blocks) } else { Op::SpaceToDepth(blocks) },
+            vec![draw.shape(&spatial)],
+        )
     });
 }
 
 fn pads(device: &Device) {
-    check(device, &["gather: table", "gather: blocks", "gather: groups", "sum: boxes"], WIDTHS, |draw| {
-        let border = draw.pick(&[Border::constant(5), Border::Edge, Border::Reflect, Border::Symmetric, Border::Wrap]);
-        let inner = [draw.len().min(20), draw.len(), draw.pick(&[1, 1, 1, 3, 6, 32])];
-        let mut widths = inner.map(|len| {
-            let crop = -i64::from(len > 2);
-            (draw.pick(&[0, 1, 1, 2, 3, crop]), draw.pick(&[0, 1, 1, 2, 4, crop]))
-        });
-        widths[2] = (0, 0);
-        (pad(4, &widths, border), vec![draw.shape(&inner)])
-    });
+    check(
+        device,
+        &["gather: table", "gather: blocks", "gather: groups", "sum: boxes"],
+        WIDTHS,
+        |draw| {
+            let border = draw.pick(&[
+                Border::constant(5),
+                Border::Edge,
+                Border::Reflect,
+                Border::Symmetric,
+                Border::Wrap,
+            ]);
+            let inner = [draw.len().min(20), draw.len(), draw.pick(&[1, 1, 1, 3, 6, 32])];
+            let mut widths = inner.map(|len| {
+                let crop = -i64::from(len > 2);
+                (draw.pick(&[0, 1, 1, 2, 3, crop]), draw.pick(&[0, 1, 1, 2, 4, crop]))
+            });
+            widths[2] = (0, 0);
+            (pad(4, &widths, border), vec![draw.shape(&inner)])
+        },
+    );
 }
 
 fn repeats(device: &Device) {
@@ -105,25 +127,35 @@ fn repeats(device: &Device) {
 }
 
 fn sums(device: &Device) {
-    check(device, &["stream: gathered", "in place"], &["f32", "f64", "f16", "bf16", "u8", "i64"], |draw| {
-        let (inner, dim) = ([draw.len(), draw.len()], 1 + draw.below(2));
-        let (part, start) = (draw.shape(&inner), draw.below(6));
-        let mut whole = part.clone();
-        whole[dim] += start + draw.below(5);
-        let mut slices = vec![Slice::full(); 3];
-        slices[dim] = Slice::from(start..start + part[dim]);
-        match draw.below(3) {
-            0 => (Op::SliceAdd(slices), vec![whole, part]),
-            _ => (Op::SliceSumDims(slices), vec![part, whole]),
-        }
-    });
+    check(
+        device,
+        &["stream: gathered", "in place"],
+        &["f32", "f64", "f16", "bf16", "u8", "i64"],
+        |draw| {
+            let (inner, dim) = ([draw.len(), draw.len()], 1 + draw.below(2));
+            let (part, start) = (draw.shape(&inner), draw.below(6));
+            let mut whole = part.clone();
+            whole[dim] += start + draw.below(5);
+            let mut slices = vec![Slice::full(); 3];
+            slices[dim] = Slice::from(start..start + part[dim]);
+            match draw.below(3) {
+                0 => (Op::SliceAdd(slices), vec![whole, part]),
+                _ => (Op::SliceSumDims(slices), vec![part, whole]),
+            }
+        },
+    );
 }
 
 fn images(device: &Device) {
-    check(device, &["affine: picked samples", "affine: listed statistics"], &["u8", "u8", "u16", "i32", "f32", "f16"], |draw| {
-        let inner = [draw.len().min(9), draw.len(), draw.pick(&[1, 2, 3, 3, 4, 5, 6, 13, 17])];
-        (Op::ToTensor(Some(statistics(inner[2]))), vec![draw.shape(&inner)])
-    });
+    check(
+        device,
+        &["affine: picked samples", "affine: listed statistics"],
+        &["u8", "u8", "u16", "i32", "f32", "f16"],
+        |draw| {
+            let inner = [draw.len().min(9), draw.len(), draw.pick(&[1, 2, 3, 3, 4, 5, 6, 13, 17])];
+            (Op::ToTensor(Some(statistics(inner[2]))), vec![draw.shape(&inner)])
+        },
+    );
     check(device, &["affine: listed statistics", "in place"], FLOATS, |draw| {
         let inner = [1 + draw.below(6), draw.len().min(20), draw.len()];
         (Op::Normalize(-3, statistics(inner[0])), vec![draw.shape(&inner)])

@@ -2,15 +2,19 @@
 //!
 //! It subtracts the mean before it scales, since `x * a + b` loses digits at a small std.
 
+use std::cell::Cell;
+
 use burn::tensor::DType;
 use bytemuck::cast_slice;
-use fearless_simd::{Simd, prelude::*};
+use fearless_simd::{Simd, f32x8, prelude::*};
 
 use crate::{
     kernels::cpu::memory::{
         buffer::{Scratch, Writer},
         dtype::with_type,
-        floats::{CHUNK, Float, Lanes, Real, narrow_into, read_lanes, widen_into, write_lanes},
+        floats::{
+            CHUNK, Float, LANES, Lanes, Real, map_lanes, narrow_into, read_lanes, widen_into,
+        },
         vector::vectorized,
     },
     task::{Affine, Direction},
@@ -20,25 +24,25 @@ use crate::{
 #[derive(Clone, Copy)]
 pub(super) enum Statistics<'a, A> {
     Same([A; 2]),
-    /// One of each for each element.
+    /// One of each for each element, and a vector more.
     Each([&'a [A]; 2]),
 }
 
-/// What is done before the statistics.
+/// The formula, less the divisions that can be spared. The std's reciprocal stands in where there
+/// are no statistics, or where the input or the result is too coarse for its rounding to show.
 #[derive(Clone, Copy, PartialEq)]
-enum Scaling {
-    None,
+pub(super) enum Form {
+    /// `(x - mean) / std`
     Divide,
-    /// A byte by 255. Dividing would take longer than all the rest.
-    Byte,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Step {
-    None,
-    Divide,
-    /// By the std's reciprocal, where the input or the result is too coarse for that to show.
+    /// `(x - mean) * reciprocal`
     Multiply,
+    /// `(x / scale - mean) / std`
+    ScaleDivide,
+    /// `(x / scale - mean) * reciprocal`
+    ScaleMultiply,
+    /// The same for a byte and a scale of 255, which [`normalized_byte`] does without dividing.
+    Byte,
+    /// `(x * std + mean) * scale`
     Restore,
 }
 
@@ -47,32 +51,24 @@ pub(super) struct Arithmetic<'a, A> {
     affine: &'a Affine,
     pub input: DType,
     scale: A,
-    scaling: Scaling,
-    step: Step,
+    pub form: Form,
 }
 
 impl<'a, A: Real> Arithmetic<'a, A> {
     pub fn new(affine: &'a Affine, input: DType) -> Self {
         let (scale, single) = (A::of(affine.scale), A::DTYPE == DType::F32);
-        let scaling = match affine.direction {
-            Direction::Normalize if single && input == DType::U8 && affine.scale == 255.0 => {
-                Scaling::Byte
-            }
-            Direction::Normalize if scale != A::one() => Scaling::Divide,
-            Direction::Normalize | Direction::Restore => Scaling::None,
+        let byte = single && input == DType::U8 && affine.scale == 255.0;
+        let coarse = byte || (single && affine.dtype.size() == 2) || !affine.has_statistics();
+        let multiplies = coarse && affine.std.iter().all(|&std| A::of(std).recip().is_normal());
+        let form = match (affine.direction, scale == A::one(), multiplies) {
+            (Direction::Restore, ..) => Form::Restore,
+            (Direction::Normalize, _, true) if byte => Form::Byte,
+            (Direction::Normalize, true, true) => Form::Multiply,
+            (Direction::Normalize, true, false) => Form::Divide,
+            (Direction::Normalize, false, true) => Form::ScaleMultiply,
+            (Direction::Normalize, false, false) => Form::ScaleDivide,
         };
-        let coarse = scaling == Scaling::Byte || (single && affine.dtype.size() == 2);
-        let step = match affine.direction {
-            Direction::Restore => Step::Restore,
-            Direction::Normalize if !affine.has_statistics() => Step::None,
-            Direction::Normalize
-                if coarse && affine.std.iter().all(|&std| A::of(std).recip().is_normal()) =>
-            {
-                Step::Multiply
-            }
-            Direction::Normalize => Step::Divide,
-        };
-        Self { affine, input, scale, scaling, step }
+        Self { affine, input, scale, form }
     }
 
     pub fn output(&self) -> DType {
@@ -83,33 +79,8 @@ impl<'a, A: Real> Arithmetic<'a, A> {
     #[inline]
     pub fn statistics(&self, channel: usize) -> [A; 2] {
         let [mean, std] = self.affine.statistics(channel).map(A::of);
-        [mean, if self.step == Step::Multiply { std.recip() } else { std }]
-    }
-
-    #[inline(always)]
-    pub fn apply<S: Simd>(
-        &self,
-        simd: S,
-        x: Lanes<A, S>,
-        [mean, std]: [Lanes<A, S>; 2],
-    ) -> Lanes<A, S> {
-        let scale = Lanes::<A, S>::splat(simd, self.scale);
-        let x = match self.scaling {
-            Scaling::None => x,
-            Scaling::Divide => x / scale,
-            // 1 / 255 in two parts. The first product is exact, and the second so small that the
-            // sum rounds as the quotient does, for every byte.
-            Scaling::Byte => {
-                let high = Lanes::<A, S>::splat(simd, A::of(257.0 / 65536.0));
-                x.mul_add(high, x * Lanes::<A, S>::splat(simd, A::of(1.0 / (255.0 * 65536.0))))
-            }
-        };
-        match self.step {
-            Step::None => x,
-            Step::Divide => (x - mean) / std,
-            Step::Multiply => (x - mean) * std,
-            Step::Restore => (x * std + mean) * scale,
-        }
+        let multiplies = matches!(self.form, Form::Multiply | Form::ScaleMultiply | Form::Byte);
+        [mean, if multiplies { std.recip() } else { std }]
     }
 
     /// The most elements that one [`write`](Self::write) can take.
@@ -132,20 +103,27 @@ impl<'a, A: Real> Arithmetic<'a, A> {
             let row = &input[offset as usize * dtype.size()..];
             return with_type!(floats, dtype, T => self.same::<T>(cast_slice(row), len, statistics, out));
         }
-        let (mut before, mut after) = (Scratch::new(), Scratch::new());
+        let mut scratch = Scratch::new();
         let values: &[A] = match A::is(self.input) && stride == 1 {
             true => &cast_slice(input)[offset as usize..],
-            false => {
-                before.stage(|out| widen_into::<A>((input, self.input), [offset, stride], len, out))
-            }
+            false => scratch
+                .stage(|out| widen_into::<A>((input, self.input), [offset, stride], len, out)),
         };
-        match A::is(dtype) {
-            true => self.row(values, len, statistics, out),
-            false => narrow_into::<A>(
-                after.stage(|out| self.row(values, len, statistics, out)),
-                dtype,
-                out,
-            ),
+        self.write_widened(values, len, statistics, out);
+    }
+
+    /// Appends the map of `len` elements, [`CHUNK`] at most, that have been read already.
+    pub fn write_widened(
+        &self,
+        values: &[A],
+        len: usize,
+        statistics: Statistics<A>,
+        out: &mut Writer,
+    ) {
+        let write = |out: &mut Writer| self.row(values, len, statistics, out);
+        match A::is(self.output()) {
+            true => write(out),
+            false => narrow_into::<A>(Scratch::new().stage(write), self.output(), out),
         }
     }
 
@@ -158,12 +136,12 @@ impl<'a, A: Real> Arithmetic<'a, A> {
         out: &mut Writer,
     ) {
         assert!(T::Real::DTYPE == A::DTYPE);
-        let Self { affine, input, scale, scaling, step } = *self;
+        let Self { affine, input, scale, form } = *self;
         let statistics = match statistics {
             Statistics::Same(pair) => Statistics::Same(pair.map(T::Real::of)),
             Statistics::Each(lists) => Statistics::Each(lists.map(cast_slice)),
         };
-        Arithmetic { affine, input, scale: T::Real::of(scale), scaling, step }
+        Arithmetic { affine, input, scale: T::Real::of(scale), form }
             .row(values, len, statistics, out);
     }
 
@@ -174,18 +152,59 @@ impl<'a, A: Real> Arithmetic<'a, A> {
         statistics: Statistics<A>,
         out: &mut Writer,
     ) {
-        let this = *self;
-        vectorized!(simd => match statistics {
-            Statistics::Same([mean, std]) => {
-                let statistics = [Lanes::<A, _>::splat(simd, mean), Lanes::<A, _>::splat(simd, std)];
-                write_lanes::<_, T>(simd, len, out, #[inline(always)] |at| {
-                    this.apply(simd, read_lanes(simd, values, at), statistics)
-                });
+        macro_rules! map {
+            (|$x:ident, $mean:ident, $std:ident, $scale:pat_param| $formula:expr) => {
+                vectorized!(simd => {
+                    let $scale = Lanes::<A, _>::splat(simd, self.scale);
+                    match statistics {
+                        Statistics::Same([mean, std]) => {
+                            let ($mean, $std) = (Lanes::<A, _>::splat(simd, mean), Lanes::<A, _>::splat(simd, std));
+                            map_lanes::<_, T, T, 1>(simd, [values], len, out, #[inline(always)] move |[$x]| $formula);
+                        }
+                        Statistics::Each(lists) => with_lists(simd, values, lists, len, out, #[inline(always)] move |$x, $mean, $std| $formula),
+                    }
+                })
+            };
+        }
+        match self.form {
+            Form::Divide => map!(|x, mean, std, _| (x - mean) / std),
+            Form::Multiply => map!(|x, mean, reciprocal, _| (x - mean) * reciprocal),
+            Form::ScaleDivide => map!(|x, mean, std, scale| (x / scale - mean) / std),
+            Form::ScaleMultiply | Form::Byte => {
+                map!(|x, mean, reciprocal, scale| (x / scale - mean) * reciprocal)
             }
-            Statistics::Each([means, stds]) => write_lanes::<_, T>(simd, len, out, #[inline(always)] |at| {
-                let statistics = [read_lanes(simd, means, at), read_lanes(simd, stds, at)];
-                this.apply(simd, read_lanes(simd, values, at), statistics)
-            }),
-        });
+            Form::Restore => map!(|x, mean, std, scale| (x * std + mean) * scale),
+        }
     }
+}
+
+/// Maps a row whose elements each have their own mean and std.
+#[inline(always)]
+fn with_lists<S: Simd, T: Float>(
+    simd: S,
+    values: &[T],
+    [means, stds]: [&[T::Real]; 2],
+    len: usize,
+    out: &mut Writer,
+    formula: impl Fn(Lanes<T::Real, S>, Lanes<T::Real, S>, Lanes<T::Real, S>) -> Lanes<T::Real, S>,
+) {
+    let at = Cell::new(0);
+    map_lanes::<_, T, T, 1>(
+        simd,
+        [values],
+        len,
+        out,
+        #[inline(always)]
+        |[x]| {
+            let at = at.replace(at.get() + LANES);
+            formula(x, read_lanes(simd, means, at), read_lanes(simd, stds, at))
+        },
+    );
+}
+
+/// [`Form::Byte`]. 1 / 255 is in two parts: the first product is exact, and the second so small
+/// that the sum rounds as the quotient does, for every byte.
+#[inline(always)]
+pub(super) fn normalized_byte<S: Simd>(x: f32x8<S>, [mean, reciprocal]: [f32x8<S>; 2]) -> f32x8<S> {
+    (x.mul_add(257.0 / 65536.0, x * (1.0 / (255.0 * 65536.0))) - mean) * reciprocal
 }

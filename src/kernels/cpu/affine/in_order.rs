@@ -12,7 +12,7 @@ use crate::{
             gather::stream::Stream,
             memory::{
                 buffer::{LINE, SCRATCH, Scratch, Writer, Written},
-                floats::Real,
+                floats::{LANES, Real},
                 threads,
                 view::View,
             },
@@ -26,7 +26,7 @@ use crate::{
 /// Where a channel lasts fewer elements than this, each element looks up its own statistics.
 const SHORT_RUN: usize = 128;
 /// The most statistics that are listed, which the stack holds.
-const LISTED: usize = 1024;
+const LISTED: usize = 512;
 
 pub(super) struct InOrder<'a, A> {
     affine: &'a Affine,
@@ -34,9 +34,9 @@ pub(super) struct InOrder<'a, A> {
     channels: usize,
     /// The elements that one channel lasts.
     run: usize,
-    /// The mean and the std of each element, for a whole number of rounds of the channels. They
-    /// are empty if the runs are long.
-    listed: [SmallVec<[A; LISTED]>; 2],
+    /// The mean and the std of each element, for a whole number of rounds of the channels and a
+    /// vector more. They are empty if the runs are long.
+    listed: [SmallVec<[A; 2 * LISTED]>; 2],
 }
 
 impl<'a, A: Real> InOrder<'a, A> {
@@ -61,6 +61,7 @@ impl<'a, A: Real> InOrder<'a, A> {
                     list.resize(list.len() + run, value);
                 }
             }
+            map.listed.iter_mut().for_each(|list| list.resize(list.len() + LANES, A::one()));
         }
         map
     }
@@ -105,7 +106,7 @@ impl<'a, A: Real> InOrder<'a, A> {
     fn write(&self, values: &[u8], range: Range<usize>, out: &mut Writer) {
         let ([means, stds], mut at) = (&self.listed, range.start);
         while at < range.end {
-            let (len, statistics) = match means.len() {
+            let (len, statistics) = match means.len().saturating_sub(LANES) {
                 0 => (
                     self.run - at % self.run,
                     Statistics::Same(self.arithmetic.statistics(at / self.run % self.channels)),

@@ -2,6 +2,8 @@
 
 mod arithmetic;
 mod in_order;
+mod picker;
+mod pieces;
 mod planes;
 
 use burn::tensor::DType;

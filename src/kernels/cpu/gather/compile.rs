@@ -9,8 +9,8 @@ use crate::{
     kernels::{
         cpu::memory::{
             dtype::repeated,
-            program::{CONSTANT, CONSTANT_BLOCK, KEEP, Program, Step},
-            vector::{PAIR, VECTOR},
+            program::{IN_REGISTERS, Program, Step, Table},
+            vector::{NO_BYTE, PAIR, VECTOR},
         },
         trace,
     },
@@ -26,8 +26,6 @@ const CELL_FROM: usize = 24;
 const COPIED_FROM: usize = 96;
 /// A smaller block takes the next axis in, or goes in groups.
 const SMALL_BLOCK: usize = 32;
-/// The bytes that a group grows to at most, unless it needs more to end with a whole store.
-const GROUP: usize = 128;
 /// For each element that is worked out, and each entry of a table, this many bytes must be moved.
 /// That keeps their time, and their memory, to a small share of the whole.
 const BYTES_PER_ENTRY: usize = 1024;
@@ -43,7 +41,7 @@ pub(super) struct Compiled {
     /// How many blocks go together where they follow each other along the axis before, and how.
     pub group: Option<(usize, Program)>,
     /// The first of some axes before the block's, and the offset of each block along them.
-    pub table: Option<(usize, Vec<i32>)>,
+    pub table: Option<(usize, Table)>,
 }
 
 struct Compiler<'a> {
@@ -76,7 +74,7 @@ impl Compiled {
         // A long axis that is read in order is better cut into groups.
         let is_grouped = |depth: usize| {
             axes[depth - 1].is_direct()
-                && len(&axes[depth - 1..]) * width > 2 * GROUP
+                && len(&axes[depth - 1..]) * width > 2 * IN_REGISTERS
                 && compiler.copied(&axes[depth - 1..]).is_empty()
         };
         while depth > 0 && is_small(depth) && !is_grouped(depth) && affordable(&axes[depth - 1..]) {
@@ -85,18 +83,20 @@ impl Compiled {
         let (outer, block) = axes.split_at(depth);
         let parent = outer.last()?;
         let mut compiled = Self { depth, block: compiler.program(block), group: None, table: None };
-        if is_small(depth) {
+        let bytes = len(block) * width;
+        // A block that would leave much of its last store idle goes in groups too, if it can.
+        let is_ragged = 2 * bytes <= IN_REGISTERS
+            && !bytes.is_multiple_of(PAIR)
+            && compiler.copied(block).is_empty();
+        if is_small(depth)
+            || (is_ragged && parent.is_direct() && parent.len() * bytes > 8 * IN_REGISTERS)
+        {
             // A row of single elements that are not read in turn is left to the walk's own loops.
             let in_turn = !matches!(parent.map.rule, Rule::Runs { .. }) && parent.stride != 0;
             if block.is_empty() && !(in_turn && parent.stride != 1) {
                 return None;
             }
-            let bytes = len(block) * width;
-            let whole = PAIR >> bytes.trailing_zeros();
-            let count =
-                if whole * bytes <= GROUP { GROUP / (whole * bytes) * whole } else { whole };
-            let count = if count * len(block) <= budget { count } else { GROUP / bytes };
-            let count = count.min(budget / len(block)).min(parent.len());
+            let count = (IN_REGISTERS / bytes).min(parent.len());
             let mut group =
                 SmallVec::<[_; 6]>::from_elem(MappedAxis::direct(count, parent.stride), 1);
             group.extend_from_slice(block);
@@ -146,73 +146,89 @@ impl Compiler<'_> {
     fn program(&self, block: &[MappedAxis]) -> Program {
         let (len, copied) = (block.first().map_or(1, MappedAxis::len), self.copied(block));
         let cell = self.width * block.iter().skip(1).map(MappedAxis::len).product::<usize>();
-        let mut steps = Vec::new();
+        let mut pairs =
+            Pairs { width: self.width, steps: Vec::new(), sources: 1, spots: SmallVec::new() };
+        pairs.steps.reserve_exact(
+            (copied.start * cell).div_ceil(PAIR) + ((len - copied.end) * cell).div_ceil(PAIR),
+        );
         for part in [0..copied.start, copied.end..len].into_iter().filter(|part| !part.is_empty()) {
-            let (mut spots, mut to) = (SmallVec::<[Spot; PAIR]>::new(), part.start * cell);
-            Spot::At(0).for_each(block, part, self.ends, &mut |spot| {
-                spots.push(spot);
-                if spots.len() * self.width == PAIR {
-                    self.store(&spots, to, &mut steps);
-                    spots.clear();
-                    to += PAIR;
-                }
-            });
-            if !spots.is_empty() {
-                self.store(&spots, to, &mut steps);
-            }
+            Spot::At(0).for_each(block, part, self.ends, &mut |spot| pairs.push(spot));
+            pairs.end_pair();
         }
-        Program::new(steps, copied.start * cell..copied.end * cell, len * cell, self.constant)
+        let copy = copied.start * cell..copied.end * cell;
+        Program::new(pairs.steps, pairs.sources, copy, len * cell, self.constant)
     }
 
-    /// Appends the steps that store these elements at `to`. Each loads, for either vector, the
-    /// lowest element that is still missing, and takes all others that come with it.
-    fn store(&self, spots: &[Spot], to: usize, steps: &mut Vec<Step>) {
-        let (width, lanes) = (self.width, VECTOR / self.width);
-        let blank = Step { from: [0; 2], to: to as u32, indices: [KEEP; PAIR] };
-        let first = steps.len();
-        steps.push(blank);
-        for (vector, spots) in spots.chunks(lanes).enumerate() {
-            let offsets = || {
-                spots
-                    .iter()
-                    .filter_map(|spot| if let Spot::At(at) = spot { Some(*at) } else { None })
-            };
-            let (mut lowest, mut index) = (offsets().min(), first);
-            while let Some(from) = lowest {
+    fn table(&self, axes: &[MappedAxis]) -> Table {
+        let mut table = Table::with_capacity(axes.iter().map(MappedAxis::len).product());
+        Spot::At(0).for_each(axes, 0..axes[0].len(), self.ends, &mut |spot| {
+            table.push(spot.offset().map(|offset| (offset * self.width as isize) as i32));
+        });
+        table
+    }
+}
+
+/// Turns the spots of consecutive outputs into steps, a pair at a time.
+struct Pairs {
+    width: usize,
+    steps: Vec<Step>,
+    /// The steps of each pair.
+    sources: usize,
+    /// The offsets of the pair at hand. A constant has none.
+    spots: SmallVec<[Option<isize>; PAIR]>,
+}
+
+impl Pairs {
+    const IDLE: Step = Step { from: [0; 2], indices: [NO_BYTE; PAIR] };
+
+    #[inline]
+    fn push(&mut self, spot: Spot) {
+        self.spots.push(spot.offset());
+        if self.spots.len() * self.width == PAIR {
+            self.end_pair();
+        }
+    }
+
+    /// Each step loads, for either vector, the lowest element that is still missing, and takes all
+    /// others that come with it.
+    fn end_pair(&mut self) {
+        if self.spots.is_empty() {
+            return;
+        }
+        let (width, lanes) = (self.width, VECTOR >> self.width.ilog2());
+        let mut steps = SmallVec::<[Step; 4]>::new();
+        for (vector, spots) in self.spots.chunks(lanes).enumerate() {
+            let (mut lowest, mut index) = (spots.iter().flatten().copied().min(), 0);
+            while let Some(from) = lowest.take() {
                 if index == steps.len() {
-                    steps.push(blank);
+                    steps.push(Self::IDLE);
                 }
                 let step = &mut steps[index];
                 step.from[vector] = (from * width as isize) as i32;
-                for (spot, indices) in
-                    spots.iter().zip(step.indices[vector * VECTOR..].chunks_mut(width))
+                for (lane, at) in
+                    spots.iter().enumerate().filter_map(|(lane, at)| Some((lane, (*at)?)))
                 {
-                    if let Spot::At(at) = spot
-                        && (0..lanes as isize).contains(&(at - from))
-                    {
-                        let bytes = ((at - from) as usize * width) as u8..;
-                        indices.iter_mut().zip(bytes).for_each(|(index, byte)| *index = byte);
+                    if at - from >= lanes as isize {
+                        lowest = Some(lowest.map_or(at, |lowest: isize| lowest.min(at)));
+                    } else if at >= from {
+                        let (first, to) =
+                            ((at - from) as usize * width, vector * VECTOR + lane * width);
+                        (0..width).for_each(|byte| step.indices[to + byte] = (first + byte) as u8);
                     }
                 }
-                (lowest, index) =
-                    (offsets().filter(|&at| at >= from + lanes as isize).min(), index + 1);
+                index += 1;
             }
         }
-        for (spot, indices) in spots.iter().zip(steps[first].indices.chunks_mut(width)) {
-            if let Spot::Fill(_) = spot {
-                indices.fill(CONSTANT);
-            }
+        self.spots.clear();
+        if steps.len() > self.sources {
+            let more = std::iter::repeat_n(Self::IDLE, steps.len() - self.sources);
+            let widened = self
+                .steps
+                .chunks(self.sources)
+                .flat_map(|old| old.iter().copied().chain(more.clone()));
+            (self.steps, self.sources) = (widened.collect(), steps.len());
         }
-    }
-
-    fn table(&self, axes: &[MappedAxis]) -> Vec<i32> {
-        let mut table = Vec::with_capacity(axes.iter().map(MappedAxis::len).product());
-        Spot::At(0).for_each(axes, 0..axes[0].len(), self.ends, &mut |spot| {
-            table.push(match spot {
-                Spot::At(offset) => (offset * self.width as isize) as i32,
-                Spot::Fill(_) => CONSTANT_BLOCK,
-            });
-        });
-        table
+        steps.resize(self.sources, Self::IDLE);
+        self.steps.extend_from_slice(&steps);
     }
 }

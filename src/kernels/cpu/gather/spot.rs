@@ -35,6 +35,10 @@ impl Spot {
         }
     }
 
+    pub fn offset(self) -> Option<isize> {
+        if let Self::At(offset) = self { Some(offset) } else { None }
+    }
+
     /// Calls `visit` with the spot of each output of `axes`, for the first axis's outputs in `range`.
     pub fn for_each(
         self,

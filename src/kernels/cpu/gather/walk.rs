@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use bytemuck::pod_read_unaligned;
+use bytemuck::{Pod, pod_read_unaligned};
 use smallvec::{SmallVec, smallvec};
 
 use super::{
@@ -110,7 +110,7 @@ impl<'a> Gather<'a> {
             }
             (Spot::At(offset), Some(compiled)) => {
                 let blocks =
-                    Blocks { first: offset * width, step: step * width, count, table: &[0] };
+                    Blocks { first: offset * width, step: step * width, count, table: None };
                 match (&compiled.group, &compiled.table) {
                     (Some((size, group)), _)
                         if compiled.depth == depth && step == self.axes[depth - 1].stride =>
@@ -126,7 +126,11 @@ impl<'a> Gather<'a> {
                         );
                     }
                     (_, Some((first, table))) if *first == depth => {
-                        return compiled.block.run(self.input, Blocks { table, ..blocks }, out);
+                        return compiled.block.run(
+                            self.input,
+                            Blocks { table: Some(table), ..blocks },
+                            out,
+                        );
                     }
                     _ if compiled.depth == depth => {
                         return compiled.block.run(self.input, blocks, out);
@@ -163,7 +167,7 @@ impl<'a> Gather<'a> {
     }
 
     /// Appends `count` rows of `len` elements, with these strides.
-    fn rows<T: bytemuck::Pod>(
+    fn rows<T: Pod + Into<i64>>(
         &self,
         offset: isize,
         [apart, step]: [isize; 2],
@@ -171,23 +175,22 @@ impl<'a> Gather<'a> {
         out: &mut Writer,
     ) {
         let (width, starts) = (size_of::<T>(), (0..count as isize).map(|row| offset + row * apart));
+        let input = self.input;
         match step {
             0 if len * width >= SHORT_ROW => vectorized!(_ => for start in starts {
-                out.fill(self.pattern::<T>(start), len * width);
+                out.fill(pattern::<T>(input, start), len * width);
             }),
             1 if len * width >= SHORT_ROW => {
-                starts.for_each(|start| {
-                    out.copy(&self.input[start as usize * width..][..len * width])
-                });
+                starts.for_each(|start| out.copy(&input[start as usize * width..][..len * width]));
             }
             _ => starts.for_each(|start| {
-                out.extend(len, |i| self.element::<T>(start + i as isize * step))
+                out.extend(len, move |i| element::<T>(input, start + i as isize * step))
             }),
         }
     }
 
     /// Appends the outputs in `range` of a row whose elements each fill a run.
-    fn runs<T: bytemuck::Pod>(
+    fn runs<T: Pod + Into<i64>>(
         &self,
         offset: isize,
         stride: isize,
@@ -200,28 +203,38 @@ impl<'a> Gather<'a> {
         } else {
             0
         };
-        let (mut at, mut from) = (range.start, offset + first as isize * stride);
-        vectorized!(_ => {
-            for &end in &self.ends[first..] {
+        #[inline(always)]
+        fn fill<T: Pod + Into<i64>>(
+            input: &[u8],
+            [mut from, stride]: [isize; 2],
+            ends: &[i64],
+            range: Range<usize>,
+            out: &mut Writer,
+        ) {
+            let mut at = range.start;
+            for &end in ends {
                 let end = range.end.min(end as usize);
-                out.fill(self.pattern::<T>(from), (end - at) * size_of::<T>());
+                out.fill(pattern::<T>(input, from), (end - at) * size_of::<T>());
                 (at, from) = (end, from + stride);
                 if at == range.end {
                     break;
                 }
             }
             out.fill(0, (range.end - at) * size_of::<T>());
-        });
+        }
+        let (from, ends) = ([offset + first as isize * stride, stride], &self.ends[first..]);
+        vectorized!(_ => out.in_registers(#[inline(always)] |out| fill::<T>(self.input, from, ends, range, out)));
     }
+}
 
-    #[inline(always)]
-    fn element<T: bytemuck::Pod>(&self, offset: isize) -> T {
-        pod_read_unaligned(&self.input[offset as usize * size_of::<T>()..][..size_of::<T>()])
-    }
+#[inline(always)]
+fn element<T: Pod>(input: &[u8], offset: isize) -> T {
+    pod_read_unaligned(&input[offset as usize * size_of::<T>()..][..size_of::<T>()])
+}
 
-    /// A word that repeats the element.
-    #[inline(always)]
-    fn pattern<T: bytemuck::Pod>(&self, offset: isize) -> u64 {
-        pod_read_unaligned(&bytemuck::bytes_of(&[self.element::<T>(offset); 8])[..8])
-    }
+/// A word that repeats the element.
+#[inline(always)]
+fn pattern<T: Pod + Into<i64>>(input: &[u8], offset: isize) -> u64 {
+    let bits = element::<T>(input, offset).into() as u64 & (u64::MAX >> (64 - 8 * size_of::<T>()));
+    repeated(bits, size_of::<T>())
 }

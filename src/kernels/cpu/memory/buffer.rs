@@ -77,12 +77,12 @@ fn advise_huge_pages(bytes: &mut [MaybeUninit<u8>]) {
 
 /// Room on the stack for [`SCRATCH`] bytes, and for a store that spills past them.
 #[repr(align(64))]
-pub(crate) struct Scratch([MaybeUninit<u8>; SCRATCH + LINE]);
+pub(crate) struct Scratch([MaybeUninit<u8>; SCRATCH + 2 * LINE]);
 
 impl Scratch {
     #[inline(always)]
     pub fn new() -> Self {
-        Self([MaybeUninit::uninit(); SCRATCH + LINE])
+        Self([MaybeUninit::uninit(); SCRATCH + 2 * LINE])
     }
 
     /// What `write` appends to an empty buffer.
@@ -160,17 +160,17 @@ impl<'a> Writer<'a> {
     #[inline(always)]
     pub fn push_front_of<T: Pod>(&mut self, value: T, bytes: usize) {
         assert!(bytes <= size_of::<T>());
-        if self.room() < size_of::<T>() {
-            return self.copy_rare(value, bytes);
+        #[cold]
+        fn exactly<T: Pod>(slots: &mut [MaybeUninit<u8>], value: T) {
+            slots.write_copy_of_slice(&bytemuck::bytes_of(&value)[..slots.len()]);
         }
-        // SAFETY: there is room for it, and a `Pod` has no padding.
-        unsafe { self.next().cast::<T>().write_unaligned(value) };
+        if self.room() < size_of::<T>() {
+            exactly(&mut self.slots[self.len..][..bytes], value);
+        } else {
+            // SAFETY: there is room for it, and a `Pod` has no padding.
+            unsafe { self.next().cast::<T>().write_unaligned(value) };
+        }
         self.len += bytes;
-    }
-
-    #[cold]
-    fn copy_rare<T: Pod>(&mut self, value: T, bytes: usize) {
-        self.copy(&bytemuck::bytes_of(&value)[..bytes]);
     }
 
     #[inline(always)]
@@ -252,13 +252,17 @@ impl<'a> Writer<'a> {
     ) {
         let mut writers: SmallVec<[_; 4]> =
             parts.into_iter().map(|slots| Writer { slots, len: 0 }).collect();
-        let places = |writers: &[Writer]| {
-            writers.iter().fold(0usize, |sum, part| sum.wrapping_add(part.slots.as_ptr().addr()))
-        };
-        let given = places(&writers);
         write(&mut writers);
-        let full = writers.iter().all(|part| part.room() == 0) && places(&writers) == given;
-        assert!(full, "a kernel left a gap in its output");
+        assert!(writers.iter().all(|part| part.room() == 0), "a kernel left a gap in its output");
+    }
+
+    /// Lends `write` a copy of the writer, which a loop of many small stores can keep in registers.
+    #[inline(always)]
+    pub fn in_registers<R>(&mut self, write: impl FnOnce(&mut Writer) -> R) -> R {
+        let mut copy = Writer { slots: &mut *self.slots, len: self.len };
+        let result = write(&mut copy);
+        self.len = copy.len;
+        result
     }
 
     /// The next byte to write, with [`room`](Self::room) after it. Store only values there.

@@ -135,30 +135,44 @@ impl Float for bf16 {
     }
 }
 
-/// Appends `count` elements, given the lanes from each multiple of [`LANES`] on. Those past the
-/// last may hold anything.
+/// Appends `count` elements, each `map` of those at its place in the rows. The rows may be longer,
+/// which spares the last vector its checks.
 #[inline(always)]
-pub(crate) fn write_lanes<S: Simd, T: Float>(
+pub(crate) fn map_lanes<S: Simd, I: Float, O: Float, const N: usize>(
     simd: S,
+    rows: [&[I]; N],
     count: usize,
     out: &mut Writer,
-    mut lanes: impl FnMut(usize) -> Lanes<T::Real, S>,
+    map: impl Fn([Lanes<I::Real, S>; N]) -> Lanes<O::Real, S>,
 ) {
     let whole = count / LANES;
+    let mut vectors: [&[[I; LANES]]; N] = [&[]; N];
+    for (vectors, row) in vectors.iter_mut().zip(rows) {
+        *vectors = &row.as_chunks().0[..whole];
+    }
+    let mut lanes = [Lanes::<I::Real, S>::splat(simd, num_traits::zero()); N];
     out.extend(
         whole,
         #[inline(always)]
-        |i| T::narrow(simd, lanes(i * LANES)),
+        |i| {
+            for row in 0..N {
+                lanes[row] = I::widen(simd, vectors[row][i]);
+            }
+            O::narrow(simd, map(lanes))
+        },
     );
     if count > whole * LANES {
-        out.push_front_of(T::narrow(simd, lanes(whole * LANES)), count % LANES * size_of::<T>());
+        for row in 0..N {
+            lanes[row] = I::widen(simd, load(rows[row], (whole * LANES) as isize));
+        }
+        out.push_front_of(O::narrow(simd, map(lanes)), count % LANES * size_of::<O>());
     }
 }
 
-/// The lanes from `at` on.
+/// The lanes from `at` on, all of which must exist.
 #[inline(always)]
 pub(crate) fn read_lanes<S: Simd, T: Float>(simd: S, values: &[T], at: usize) -> Lanes<T::Real, S> {
-    T::widen(simd, load(values, at as isize))
+    T::widen(simd, *values[at..].first_chunk().expect("there is a whole vector"))
 }
 
 /// Appends, as `A`, the `len` elements of `bytes` that lie `stride` apart from `offset` on.
@@ -169,7 +183,7 @@ pub(crate) fn widen_into<A: Real>(
     out: &mut Writer,
 ) {
     fn halves<T: Float>(values: &[T], len: usize, out: &mut Writer) {
-        vectorized!(simd => write_lanes::<_, T::Real>(simd, len, out, #[inline(always)] |at| read_lanes(simd, values, at)));
+        vectorized!(simd => map_lanes::<_, T, T::Real, 1>(simd, [values], len, out, #[inline(always)] |[x]| x));
     }
     fn any<T: Pod + AsPrimitive<f32> + AsPrimitive<f64>, A: Real>(
         values: &[T],
@@ -178,10 +192,11 @@ pub(crate) fn widen_into<A: Real>(
         out: &mut Writer,
     ) {
         if stride != 1 {
-            return out.extend(len, |i| A::of(values[(offset + i as isize * stride) as usize]));
+            return out
+                .extend(len, move |i| A::of(values[(offset + i as isize * stride) as usize]));
         }
         let values = &values[offset as usize..][..len];
-        vectorized!(_ => out.extend(len, #[inline(always)] |i| A::of(values[i])));
+        vectorized!(_ => out.extend(len, #[inline(always)] move |i| A::of(values[i])));
     }
     let row = || &bytes[offset as usize * dtype.size()..];
     match (dtype, A::DTYPE, stride) {
@@ -196,10 +211,10 @@ pub(crate) fn widen_into<A: Real>(
 /// Appends `values` as `dtype`: a float, or a sample, which is clamped and rounded.
 pub(crate) fn narrow_into<A: Real>(values: &[A], dtype: DType, out: &mut Writer) {
     fn halves<T: Float<Real = f32>>(values: &[f32], out: &mut Writer) {
-        vectorized!(simd => write_lanes::<_, T>(simd, values.len(), out, #[inline(always)] |at| read_lanes(simd, values, at)));
+        vectorized!(simd => map_lanes::<_, f32, T, 1>(simd, [values], values.len(), out, #[inline(always)] |[x]| x));
     }
     fn any<A: Real, T: Pod>(values: &[A], out: &mut Writer, convert: impl Fn(A) -> T) {
-        vectorized!(_ => out.extend(values.len(), #[inline(always)] |i| convert(values[i])));
+        vectorized!(_ => out.extend(values.len(), #[inline(always)] move |i| convert(values[i])));
     }
     match (dtype, A::DTYPE) {
         (DType::F16, DType::F32) => halves::<f16>(bytemuck::cast_slice(values), out),

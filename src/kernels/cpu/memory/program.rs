@@ -1,11 +1,15 @@
-//! Runs a list of vector loads, shuffles and stores on many blocks of memory.
+//! Runs the same vector loads, shuffles and stores on many blocks of memory.
 //!
 //! Short rows and narrow borders would cost a branch or a call for every few elements. Every such
-//! block reads its input in the same way, so that is worked out once. A block's loads and stores
-//! are then checked against their buffers together.
+//! block reads its input in the same way, so that is worked out once. The blocks are checked
+//! against their buffers all together, and the loop over them then checks nothing.
 
-use std::ops::Range;
+use std::{
+    ops::Range,
+    sync::atomic::{Ordering::SeqCst, compiler_fence},
+};
 
+use bytemuck::Pod;
 use fearless_simd::{Simd, i8x32, prelude::*, u64x4};
 
 use super::{
@@ -16,71 +20,83 @@ use super::{
 /// How many bytes ahead a sequential read asks for its input. A processor foresees a few long
 /// reads, but short rows and many planes defeat it.
 pub(crate) const AHEAD: isize = 2048;
+/// The bytes of the largest block whose steps stay in registers.
+pub(crate) const IN_REGISTERS: usize = 4 * PAIR;
 /// Above this many bytes, a copy is worth aligning.
 const LONG_COPY: usize = 1024;
 
-/// In a step's indices, it leaves the byte that the step before had there.
-pub(crate) const KEEP: u8 = 0x80;
-/// In a step's indices, it gives the constant's byte.
-pub(crate) const CONSTANT: u8 = 0xc0;
-/// In a table of blocks, it stands for one that is all constant.
-pub(crate) const CONSTANT_BLOCK: i32 = i32::MIN;
-
-/// Loads two vectors, shuffles each, and stores them side by side. Offsets count bytes.
+/// Loads two vectors, and takes some bytes of each. Offsets count bytes.
 #[derive(Clone, Copy)]
 pub(crate) struct Step {
     pub from: [i32; 2],
-    pub to: u32,
-    /// For each byte stored, which one of its vector it is.
+    /// For each byte of the pair, which one of its vector it is, or `NO_BYTE`.
     pub indices: [u8; PAIR],
 }
 
-/// How to write one block: steps, then a copy of the block's first input bytes, then steps.
+/// How to write one block: some pairs, a copy of the block's first input bytes, and more pairs.
+/// Each pair begins as the constant, and takes its bytes from as many steps as any other.
 pub(crate) struct Program {
     steps: Vec<Step>,
-    /// How many steps come before the copy.
-    before: usize,
+    /// The steps of one pair.
+    sources: usize,
     /// The outputs that are copied.
     copy: Range<usize>,
     len: usize,
     /// The bytes that a block reads, from its offset.
     reads: Range<isize>,
     constant: u64,
-    has_constant: bool,
 }
 
-/// The offsets, in bytes, of `count` times the blocks in `table`.
+/// The offsets of some blocks, in bytes.
+pub(crate) struct Table {
+    entries: Vec<i32>,
+    /// The lowest offset, and the highest.
+    span: [isize; 2],
+}
+
+/// The entry of a block that is all constant.
+const CONSTANT: i32 = i32::MIN;
+
+/// `count` blocks, or that many times those of a table, `step` bytes apart.
 #[derive(Clone, Copy)]
 pub(crate) struct Blocks<'a> {
     pub first: isize,
     pub step: isize,
     pub count: usize,
-    pub table: &'a [i32],
+    pub table: Option<&'a Table>,
+}
+
+impl Table {
+    pub fn with_capacity(len: usize) -> Self {
+        Self { entries: Vec::with_capacity(len), span: [0; 2] }
+    }
+
+    /// `None` is a block that is all constant.
+    pub fn push(&mut self, offset: Option<i32>) {
+        self.entries.push(offset.unwrap_or(CONSTANT));
+        let offset = offset.unwrap_or(0) as isize;
+        self.span = [self.span[0].min(offset), self.span[1].max(offset)];
+    }
 }
 
 impl Program {
-    /// The steps must rise, and with the copy leave no gap in `len` bytes. A store may spill past
-    /// its own part, since whatever comes next is written afterwards.
-    pub fn new(steps: Vec<Step>, copy: Range<usize>, len: usize, constant: u64) -> Self {
-        let before = steps.partition_point(|step| (step.to as usize) < copy.start);
-        let stores = |steps: &'_ [Step], start: usize, end: usize| {
-            let covered = steps.iter().try_fold(start, |covered, step| {
-                let to = step.to as usize;
-                (to <= covered && (start..end).contains(&to)).then_some(covered.max(to + PAIR))
-            });
-            covered.is_some_and(|covered| covered >= end)
-        };
-        let (head, tail) = steps.split_at(before);
-        assert!(copy.start <= copy.end && copy.end <= len);
-        assert!(stores(head, 0, copy.start) && stores(tail, copy.end, len), "a program has a gap");
-
-        let copied = if copy.is_empty() { 0 } else { copy.len().max(PAIR) };
+    /// A store may spill past its own part, since whatever comes next is written afterwards.
+    pub fn new(
+        steps: Vec<Step>,
+        sources: usize,
+        copy: Range<usize>,
+        len: usize,
+        constant: u64,
+    ) -> Self {
+        assert!(sources > 0 && copy.start <= copy.end && copy.end <= len);
+        assert!(copy.end == 0 || copy.len() == len || copy.len() >= LINE);
+        let pairs = copy.start.div_ceil(PAIR) + (len - copy.end).div_ceil(PAIR);
+        assert_eq!(steps.len(), pairs * sources, "a program has a gap");
         let loads = steps.iter().flat_map(|step| step.from).map(|from| from as isize);
-        let reads = loads.fold(0..copied as isize, |reads, from| {
+        let reads = loads.fold(0..copy.len().next_multiple_of(PAIR) as isize, |reads, from| {
             reads.start.min(from)..reads.end.max(from + VECTOR as isize)
         });
-        let has_constant = steps.iter().any(|step| step.indices.contains(&CONSTANT));
-        Self { steps, before, copy, len, reads, constant, has_constant }
+        Self { steps, sources, copy, len, reads, constant }
     }
 
     /// The bytes of a block.
@@ -90,202 +106,393 @@ impl Program {
 
     /// Appends the blocks.
     pub fn run(&self, input: &[u8], blocks: Blocks, out: &mut Writer) {
-        // A few steps stay in registers.
-        macro_rules! unrolled {
-            ($(($before:literal, $copies:literal, $after:literal))*) => {
-                match (self.before, !self.copy.is_empty(), self.steps.len() - self.before) {
-                    $(($before, $copies, $after) => {
-                        let before: [Step; $before] = self.steps[..$before].try_into().expect("matched");
-                        let after: [Step; $after] = self.steps[$before..].try_into().expect("matched");
-                        unrolled!(@ &before, $copies, &after)
-                    })*
-                    (before, copies, _) => unrolled!(@ &self.steps[..before], copies, &self.steps[before..]),
-                }
-            };
-            (@ $before:expr, $copies:expr, $after:expr) => {
-                vectorized!(simd => match self.has_constant {
-                    true => self.blocks::<_, true>(simd, ($before, $copies, $after), input, blocks, out),
-                    false => self.blocks::<_, false>(simd, ($before, $copies, $after), input, blocks, out),
-                })
-            };
+        let Blocks { first, step, count, table } = blocks;
+        let (entries, [low, high]) =
+            table.map_or((&[0][..], [0; 2]), |table| (&table.entries, table.span));
+        let reads = self.reads.start + low..self.reads.end + high;
+        let mut safe = within(input, reads, [first, step], count);
+        let each = entries.len() * self.len;
+        if safe.end * each + PAIR > out.room() {
+            safe.end = (out.room().saturating_sub(PAIR) / each).max(safe.start);
         }
-        unrolled!((0, true, 0)(0, true, 1)(1, true, 0)(1, true, 1)(0, false, 1)(0, false, 2)(
-            0, false, 3
-        )(0, false, 4));
+        let at = |index: usize| first + index as isize * step;
+        (0..safe.start).for_each(|index| self.run_at_edge(input, at(index), entries, out));
+        if !safe.is_empty() {
+            assert!(safe.len() * each + PAIR <= out.room());
+            let from = input.as_ptr().wrapping_offset(at(safe.start));
+            // SAFETY: these blocks read within the input, and have room for themselves and a spill.
+            unsafe { self.run_unchecked(from, (step, safe.len()), table.map(|_| entries), out) };
+        }
+        (safe.end..count).for_each(|index| self.run_at_edge(input, at(index), entries, out));
     }
 
-    /// `parts` are the program's own: its steps before, whether it copies, and its steps after.
-    #[inline(always)]
-    fn blocks<S: Simd, const CONSTANTS: bool>(
-        &self,
-        simd: S,
-        (before, copies, after): (&[Step], bool, &[Step]),
-        input: &[u8],
-        blocks: Blocks,
-        out: &mut Writer,
-    ) {
-        let (len, lowest) = (self.len, self.reads.start);
-        let (copy_at, copied) = (self.copy.start, self.copy.len());
-        // How many offsets a block can have and read within the input.
-        let readable = (input.len() + 1).saturating_sub(self.reads.len());
-        let constant: Pair<S> = u64x4::splat(simd, self.constant).bitcast();
-        let (mut start, mut room, mut done) = (out.next(), out.room(), 0);
-        let mut base = blocks.first;
-        for _ in 0..blocks.count {
-            for &entry in blocks.table {
-                let offset = base.wrapping_add(entry as isize);
-                let fits = room - done >= len + PAIR;
-                let to = start.wrapping_add(done);
-                if entry == CONSTANT_BLOCK && fits {
-                    for at in (0..len).step_by(PAIR) {
-                        // SAFETY: there is room for the block and a spill.
-                        unsafe { to.add(at).cast::<[u8; PAIR]>().write(constant.to_array()) };
-                    }
-                } else if fits && (offset.wrapping_add(lowest) as usize) < readable {
-                    let from = input.as_ptr().wrapping_offset(offset);
-                    let mut bytes = constant;
-                    // SAFETY: `reads` lies within the input. Each store begins within the block,
-                    // and there is room for that and a spill.
-                    unsafe {
-                        for step in before {
-                            step.run::<S, CONSTANTS>(from, to, constant, &mut bytes);
-                        }
-                        if copies {
-                            copy(from, to.add(copy_at), copied);
-                        }
-                        for step in after {
-                            step.run::<S, CONSTANTS>(from, to, constant, &mut bytes);
-                        }
-                    }
-                } else {
-                    // SAFETY: `new` found no gap in a block, and `done` counts whole ones.
-                    unsafe { out.advance(done) };
-                    match entry {
-                        CONSTANT_BLOCK => out.fill(self.constant, len),
-                        _ => self.run_front(input, offset, len, out),
-                    }
-                    (start, room, done) = (out.next(), out.room(), 0);
-                    continue;
-                }
-                done += len;
+    /// Appends the blocks of one table, some of which come too near the end of either buffer.
+    fn run_at_edge(&self, input: &[u8], first: isize, mut entries: &[i32], out: &mut Writer) {
+        let readable = |entry: &&i32| {
+            **entry == CONSTANT || is_within(input, &self.reads, first + **entry as isize)
+        };
+        while !entries.is_empty() {
+            let fit = entries.len().min(out.room().saturating_sub(PAIR) / self.len);
+            let safe = entries[..fit].iter().take_while(readable).count();
+            if safe > 0 {
+                let from = input.as_ptr().wrapping_offset(first);
+                // SAFETY: these blocks read within the input, and have room for themselves and a spill.
+                unsafe { self.run_unchecked(from, (0, 1), Some(&entries[..safe]), out) };
+            } else if entries[0] == CONSTANT {
+                out.fill(self.constant, self.len);
+            } else {
+                self.run_front(input, first + entries[0] as isize, self.len, out);
             }
-            base = base.wrapping_add(blocks.step);
+            entries = &entries[safe.max(1)..];
         }
-        // SAFETY: as above.
-        unsafe { out.advance(done) };
     }
 
     /// Appends the first `len` bytes of one block, with each access checked by itself.
-    #[inline(never)]
     pub fn run_front(&self, input: &[u8], offset: isize, len: usize, out: &mut Writer) {
-        let (before, after) = self.steps.split_at(self.before);
-        let copied = self.copy.end.min(len).saturating_sub(self.copy.start);
-        vectorized!(simd => {
-            self.checked_steps(simd, before, (input, offset), self.copy.start.min(len), out);
-            if copied > 0 {
-                out.copy(&input[offset as usize..][..copied]);
-            }
-            self.checked_steps(simd, after, (input, offset), len, out);
-        });
+        let (before, after) = self.steps.split_at(self.copy.start.div_ceil(PAIR) * self.sources);
+        let shuffle = |steps: &[Step], len: usize, out: &mut Writer| {
+            vectorized!(simd => for (steps, at) in steps.chunks(self.sources).zip((0..len).step_by(PAIR)) {
+                let mut bytes: Pair<_> = u64x4::splat(simd, self.constant).bitcast();
+                for step in steps {
+                    let [low, high] = step.from.map(|from| offset + from as isize);
+                    bytes = step.take(pair(simd, [load(input, low), load(input, high)]), bytes);
+                }
+                out.push_front_of(bytes.to_array(), PAIR.min(len - at));
+            });
+        };
+        if self.copy.start > 0 {
+            shuffle(before, self.copy.start.min(len), out);
+        }
+        if let copied @ 1.. = self.copy.end.min(len).saturating_sub(self.copy.start) {
+            out.copy(&input[offset as usize..][..copied]);
+        }
+        if len > self.copy.end {
+            shuffle(after, len - self.copy.end, out);
+        }
     }
 
-    /// Appends what the steps write below `end`.
-    #[inline(always)]
-    fn checked_steps<S: Simd>(
+    /// Picks the loop for this kind of block.
+    ///
+    /// # Safety
+    ///
+    /// Each block's `reads` must be readable, and `out` have room for all the blocks and a pair.
+    unsafe fn run_unchecked(
         &self,
-        simd: S,
-        steps: &[Step],
-        (input, offset): (&[u8], isize),
-        end: usize,
+        from: *const u8,
+        (step, count): (isize, usize),
+        table: Option<&[i32]>,
         out: &mut Writer,
     ) {
-        let constant: Pair<S> = u64x4::splat(simd, self.constant).bitcast();
-        let mut bytes = constant;
-        for (index, step) in steps.iter().enumerate() {
-            let Some(left) = end.checked_sub(step.to as usize).filter(|&left| left > 0) else {
-                break;
-            };
-            let at = |vector: usize| offset + step.from[vector] as isize;
-            let loaded = pair(simd, [load(input, at(0)), load(input, at(1))]);
-            step.blend::<S, true>(loaded, constant, &mut bytes);
-            let own = steps.get(index + 1).map_or(PAIR, |next| (next.to - step.to) as usize);
-            out.push_front_of(bytes.to_array(), own.min(left));
+        let job = Job {
+            from,
+            to: out.next(),
+            step,
+            count,
+            table,
+            len: self.len,
+            constant: self.constant,
+        };
+        let (before, after) = self.steps.split_at(self.copy.start.div_ceil(PAIR) * self.sources);
+        let (copy, sources) = ([self.copy.start, self.copy.end], self.sources);
+        fn array<const N: usize>(steps: &[Step]) -> [Step; N] {
+            steps.try_into().expect("the length was matched")
+        }
+        // SAFETY: the caller's promise. Each arm writes the block that `new` checked, in the form
+        // that its pattern matches.
+        unsafe {
+            match (sources, before.len(), self.copy.len().div_ceil(PAIR), after.len()) {
+                (_, 0, 1, 0) => job.run(Moves::<1>),
+                (_, 0, 2, 0) => job.run(Moves::<2>),
+                (_, 0, 3, 0) => job.run(Moves::<3>),
+                (_, 0, 4, 0) => job.run(Moves::<4>),
+                (1, 0, 0, 1) => job.run(Pairs::<_, 1>(array::<1>(after))),
+                (1, 0, 0, 2) => job.run(Pairs::<_, 1>(array::<2>(after))),
+                (1, 0, 0, 3) => job.run(Pairs::<_, 1>(array::<3>(after))),
+                (1, 0, 0, 4) => job.run(Pairs::<_, 1>(array::<4>(after))),
+                (1, 0, 0, _) => job.run(Pairs::<_, 1>(after)),
+                (2, 0, 0, _) => job.run(Pairs::<_, 2>(after)),
+                (3, 0, 0, _) => job.run(Pairs::<_, 3>(after)),
+                (4, 0, 0, _) => job.run(Pairs::<_, 4>(after)),
+                (_, 0, _, 0) => job.run(Row(Pairs::<_, 1>([]), copy, Pairs::<_, 1>([]))),
+                (1, 0, _, 1) => {
+                    job.run(Row(Pairs::<_, 1>([]), copy, Pairs::<_, 1>(array::<1>(after))))
+                }
+                (1, 1, _, 0) => {
+                    job.run(Row(Pairs::<_, 1>(array::<1>(before)), copy, Pairs::<_, 1>([])))
+                }
+                (1, 1, _, 1) => job.run(Row(
+                    Pairs::<_, 1>(array::<1>(before)),
+                    copy,
+                    Pairs::<_, 1>(array::<1>(after)),
+                )),
+                (_, _, 0, _) => job.run(AnyPairs(after, sources)),
+                _ => job.run(Row(AnyPairs(before, sources), copy, AnyPairs(after, sources))),
+            }
+            out.advance(count * table.map_or(1, <[i32]>::len) * self.len);
+        }
+    }
+}
+
+/// Whether `reads`, from `offset` on, lies within the input.
+#[inline(always)]
+fn is_within(input: &[u8], reads: &Range<isize>, offset: isize) -> bool {
+    offset.checked_add(reads.start).is_some_and(|start| start >= 0)
+        && offset.checked_add(reads.end).is_some_and(|end| end <= input.len() as isize)
+}
+
+/// Those of `count` evenly spaced places from which `reads` lies within the input.
+#[inline(always)]
+fn within(
+    input: &[u8],
+    reads: Range<isize>,
+    [first, step]: [isize; 2],
+    count: usize,
+) -> Range<usize> {
+    let is_safe = |index: usize| {
+        let offset = step.checked_mul(index as isize).and_then(|by| first.checked_add(by));
+        offset.is_some_and(|offset| is_within(input, &reads, offset))
+    };
+    let start = (0..count).find(|&index| is_safe(index)).unwrap_or(count);
+    start..(start..count).rfind(|&index| is_safe(index)).map_or(start, |last| last + 1)
+}
+
+/// Appends `count` values, each made from the `N` pairs at `offsets` from its place. The places
+/// are `step` bytes apart. Of the last value only `last` bytes are kept. Outside the input, a
+/// pair holds zeros.
+#[inline(always)]
+pub(crate) fn map_loads<S: Simd, T: Pod, const N: usize>(
+    simd: S,
+    input: &[u8],
+    offsets: [[isize; 2]; N],
+    ([first, step], count, last): ([isize; 2], usize, usize),
+    out: &mut Writer,
+    make: impl Fn([Pair<S>; N]) -> T,
+) {
+    let all = || offsets.as_flattened().iter().copied();
+    let reads = all().fold(0, isize::min)..all().fold(0, isize::max) + VECTOR as isize;
+    let safe = within(input, reads, [first, step], count);
+    let mut index = 0;
+    while index < count {
+        let place = first + index as isize * step;
+        let mut pairs = [Pair::splat(simd, 0); N];
+        if index == safe.start && !safe.is_empty() && safe.len() * size_of::<T>() <= out.room() {
+            let (mut from, to) = (input.as_ptr().wrapping_offset(place), out.next().cast::<T>());
+            for value in 0..safe.len() {
+                // SAFETY: these places read within the input, and there is room for their values.
+                unsafe {
+                    for i in 0..N {
+                        pairs[i] =
+                            pair(simd, [read(from, offsets[i][0]), read(from, offsets[i][1])]);
+                    }
+                    to.add(value).write_unaligned(make(pairs));
+                }
+                from = from.wrapping_offset(step);
+            }
+            index = safe.end;
+            let kept = if index == count { last.min(size_of::<T>()) } else { size_of::<T>() };
+            // SAFETY: the loop wrote that much.
+            unsafe { out.advance((safe.len() - 1) * size_of::<T>() + kept) };
+            continue;
+        }
+        for i in 0..N {
+            pairs[i] = pair(
+                simd,
+                [load(input, place + offsets[i][0]), load(input, place + offsets[i][1])],
+            );
+        }
+        index += 1;
+        out.push_front_of(make(pairs), if index == count { last } else { size_of::<T>() });
+    }
+}
+
+/// The loop over the blocks.
+struct Job<'a> {
+    from: *const u8,
+    to: *mut u8,
+    step: isize,
+    count: usize,
+    table: Option<&'a [i32]>,
+    len: usize,
+    constant: u64,
+}
+
+impl Job<'_> {
+    /// # Safety
+    ///
+    /// `block` must be safe to write for each block, and write its `len` bytes.
+    #[inline(never)]
+    unsafe fn run(self, block: impl Block) {
+        // SAFETY: the caller's promise.
+        vectorized!(simd => unsafe { self.looped(simd, block) })
+    }
+
+    /// All is taken by value, so that no store can be thought to change it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::run`].
+    #[inline(always)]
+    unsafe fn looped<S: Simd>(self, simd: S, block: impl Block) {
+        let Self { mut from, mut to, step, count, table, len, constant } = self;
+        let constant: Pair<S> = u64x4::splat(simd, constant).bitcast();
+        let Some(table) = table else {
+            for _ in 0..count {
+                // SAFETY: the caller's promise.
+                unsafe { block.write(from, to, constant) };
+                (from, to) = (from.wrapping_offset(step), to.wrapping_add(len));
+            }
+            return;
+        };
+        for _ in 0..count {
+            for &entry in table {
+                // SAFETY: the caller's promise, which leaves room for a spill.
+                unsafe {
+                    if entry != CONSTANT {
+                        block.write(from.wrapping_offset(entry as isize), to, constant);
+                    } else {
+                        let mut at = 0;
+                        while at < len {
+                            to.add(at).cast::<[u8; PAIR]>().write(constant.to_array());
+                            at += PAIR;
+                            // Unrolled, this rare loop would take the registers of the usual one.
+                            compiler_fence(SeqCst);
+                        }
+                    }
+                }
+                to = to.wrapping_add(len);
+            }
+            from = from.wrapping_offset(step);
+        }
+    }
+}
+
+/// A form of a block, or of a part of one.
+trait Block: Copy {
+    /// # Safety
+    ///
+    /// What it reads must be readable from `from`, and it must be writable at `to`, with a spill.
+    unsafe fn write<S: Simd>(&self, from: *const u8, to: *mut u8, constant: Pair<S>);
+}
+
+/// A copy of `N` pairs.
+#[derive(Clone, Copy)]
+struct Moves<const N: usize>;
+
+impl<const N: usize> Block for Moves<N> {
+    #[inline(always)]
+    unsafe fn write<S: Simd>(&self, from: *const u8, to: *mut u8, _: Pair<S>) {
+        for i in 0..N {
+            if i % 2 == 0 {
+                prefetch(from, (i * PAIR) as isize + AHEAD);
+            }
+            // SAFETY: the caller's promise.
+            unsafe { copy::<PAIR>(from, to, i * PAIR) };
+        }
+    }
+}
+
+/// Pairs of `SOURCES` steps each. An array of steps stays in registers.
+#[derive(Clone, Copy)]
+struct Pairs<T, const SOURCES: usize>(T);
+
+impl<T: AsRef<[Step]> + Copy, const SOURCES: usize> Block for Pairs<T, SOURCES> {
+    #[inline(always)]
+    unsafe fn write<S: Simd>(&self, from: *const u8, to: *mut u8, constant: Pair<S>) {
+        for (i, steps) in self.0.as_ref().as_chunks::<SOURCES>().0.iter().enumerate() {
+            if SOURCES > 1 || i % 2 == 0 {
+                prefetch(from, steps[0].from[0] as isize + AHEAD);
+            }
+            // SAFETY: the caller's promise.
+            unsafe { write_pair(steps, from, to.add(i * PAIR), constant) };
+        }
+    }
+}
+
+/// Pairs of any number of steps each.
+#[derive(Clone, Copy)]
+struct AnyPairs<'a>(&'a [Step], usize);
+
+impl Block for AnyPairs<'_> {
+    #[inline(always)]
+    unsafe fn write<S: Simd>(&self, from: *const u8, mut to: *mut u8, constant: Pair<S>) {
+        let mut rest = self.0;
+        while let Some(steps) = rest.split_off(..self.1) {
+            // SAFETY: the caller's promise.
+            unsafe { write_pair(steps, from, to, constant) };
+            to = to.wrapping_add(PAIR);
+        }
+    }
+}
+
+/// Pairs, a copy of a line or more to this range of the output, and pairs. `memcpy` would cost a
+/// short row its call, and is slow on a long one whose source and target are not aligned alike.
+#[derive(Clone, Copy)]
+struct Row<A, B>(A, [usize; 2], B);
+
+impl<A: Block, B: Block> Block for Row<A, B> {
+    #[inline(always)]
+    unsafe fn write<S: Simd>(&self, from: *const u8, to: *mut u8, constant: Pair<S>) {
+        let Self(before, [start, end], after) = self;
+        let (copied, last) = (to.wrapping_add(*start), end - start - LINE);
+        // SAFETY: the caller's promise. The last line ends with the copy, and overlaps the one before.
+        unsafe {
+            before.write(from, to, constant);
+            let mut at = 0;
+            if last > LONG_COPY {
+                copy::<LINE>(from, copied, 0);
+                at = LINE - copied.addr() % LINE;
+            }
+            while at < last {
+                prefetch(from, at as isize + AHEAD);
+                copy::<LINE>(from, copied, at);
+                at += LINE;
+            }
+            prefetch(from, last as isize + AHEAD);
+            copy::<LINE>(from, copied, last);
+            after.write(from, to.add(*end), constant);
         }
     }
 }
 
 impl Step {
+    /// `bytes`, with those that the step takes from what it `loaded`.
     #[inline(always)]
-    fn blend<S: Simd, const CONSTANTS: bool>(
-        &self,
-        loaded: Pair<S>,
-        constant: Pair<S>,
-        bytes: &mut Pair<S>,
-    ) {
+    fn take<S: Simd>(&self, loaded: Pair<S>, bytes: Pair<S>) -> Pair<S> {
         let indices = Pair::load_array(loaded.simd, self.indices);
         let skipped = indices.bitcast::<i8x32<S>>().simd_lt(0);
-        *bytes = skipped.select(*bytes, loaded.swizzle_dyn_within_blocks(indices));
-        if CONSTANTS {
-            *bytes = indices.simd_eq(CONSTANT).select(constant, *bytes);
-        }
-    }
-
-    /// # Safety
-    ///
-    /// A vector must be readable at each of the step's offsets from `from`, and a pair writable at
-    /// its offset from `to`.
-    #[inline(always)]
-    unsafe fn run<S: Simd, const CONSTANTS: bool>(
-        &self,
-        from: *const u8,
-        to: *mut u8,
-        constant: Pair<S>,
-        bytes: &mut Pair<S>,
-    ) {
-        let [low, high] = [self.from[0], self.from[1]].map(|at| from.wrapping_offset(at as isize));
-        prefetch(low, AHEAD);
-        // SAFETY: the caller's promise. Byte arrays need no alignment.
-        unsafe {
-            let loaded = [low.cast::<[u8; VECTOR]>().read(), high.cast::<[u8; VECTOR]>().read()];
-            self.blend::<S, CONSTANTS>(pair(constant.simd, loaded), constant, bytes);
-            to.add(self.to as usize).cast::<[u8; PAIR]>().write(bytes.to_array());
-        }
+        skipped.select(bytes, loaded.swizzle_dyn_within_blocks(indices))
     }
 }
 
-/// Copies one of many rows. `memcpy` costs a short one its call, and is slow on a long one whose
-/// source and target are not aligned alike.
-///
 /// # Safety
 ///
-/// `len` bytes, and at least a pair, must be readable at `from` and writable at `to`.
+/// A vector must be readable at each of the steps' offsets from `from`, and a pair writable at `to`.
 #[inline(always)]
-unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller's promise. The last piece ends with the row, and overlaps the one before.
+unsafe fn write_pair<S: Simd>(steps: &[Step], from: *const u8, to: *mut u8, mut bytes: Pair<S>) {
+    // SAFETY: the caller's promise. Byte arrays need no alignment.
     unsafe {
-        if len > LINE {
-            copy_piece::<LINE>(from, to, 0);
-            let mut at = if len > LONG_COPY { LINE - to.addr() % LINE } else { LINE };
-            while at + LINE < len {
-                copy_piece::<LINE>(from, to, at);
-                at += LINE;
-            }
-            copy_piece::<LINE>(from, to, len - LINE);
-        } else {
-            copy_piece::<PAIR>(from, to, 0);
-            if len > PAIR {
-                copy_piece::<PAIR>(from, to, len - PAIR);
-            }
+        for step in steps {
+            let loaded = [read(from, step.from[0] as isize), read(from, step.from[1] as isize)];
+            bytes = step.take(pair(bytes.simd, loaded), bytes);
         }
+        to.cast::<[u8; PAIR]>().write(bytes.to_array());
     }
+}
+
+/// # Safety
+///
+/// A vector must be readable there.
+#[inline(always)]
+unsafe fn read(from: *const u8, offset: isize) -> [u8; VECTOR] {
+    // SAFETY: the caller's promise. Byte arrays need no alignment.
+    unsafe { from.wrapping_offset(offset).cast::<[u8; VECTOR]>().read() }
 }
 
 /// # Safety
 ///
 /// `N` bytes from `at` must be readable at `from`, and writable at `to`.
 #[inline(always)]
-unsafe fn copy_piece<const N: usize>(from: *const u8, to: *mut u8, at: usize) {
-    prefetch(from, at as isize + AHEAD);
+unsafe fn copy<const N: usize>(from: *const u8, to: *mut u8, at: usize) {
     // SAFETY: the caller's promise. Byte arrays need no alignment.
     unsafe { to.add(at).cast::<[u8; N]>().write(from.add(at).cast::<[u8; N]>().read()) };
 }

@@ -11,10 +11,10 @@ use fearless_simd::{Simd, prelude::*};
 use smallvec::SmallVec;
 
 use super::{
-    buffer::{LINE, Writer, Written},
+    buffer::{Writer, Written},
     program::prefetch,
     threads,
-    vector::{Pair, VECTOR, pair, vectorized, vectors},
+    vector::{PAIR, Pair, VECTOR, pair, vectorized, vectors},
 };
 use crate::layout::{Axis, Space, strides};
 
@@ -27,6 +27,9 @@ const FEWEST_TILES: usize = 8;
 
 /// The most lanes that may lie on several axes.
 pub(crate) const MOST_LISTED_LANES: usize = 256;
+
+/// From this many bytes on, the input is taken not to be in a cache, and is asked for ahead.
+const UNCACHED_FROM: usize = 4 << 20;
 
 /// The offsets of each tile in the input and in the output. Tiles go in pairs.
 type Table = SmallVec<[[isize; 2]; 2 * LISTED]>;
@@ -67,6 +70,8 @@ pub(crate) struct Tiles<'a> {
     /// The bytes from one position to the next on the packed side.
     pitch: isize,
     ahead: isize,
+    /// Whether the tiles of a pair lie side by side in a row. Then only the first is listed.
+    wide: bool,
     /// The strips, which are the work of one table each. A third operand counts down to the last
     /// of an axis, which takes what is left of it.
     strips: Space<3>,
@@ -96,6 +101,7 @@ impl<'a> Tiles<'a> {
         assert!(positions.strides[planar] == width as isize && positions.len * width >= VECTOR);
 
         let lanes: usize = plan.lanes.iter().map(|axis| axis.len).product();
+        let row = positions.len * width;
         let mut tiles = Self {
             input,
             len,
@@ -105,7 +111,9 @@ impl<'a> Tiles<'a> {
             lane_stride: plan.lanes[0].strides[planar],
             lane_offsets: SmallVec::new(),
             pitch: positions.strides[packed],
-            ahead,
+            ahead: if len >= UNCACHED_FROM { ahead } else { 0 },
+            // Unless the pairs would overlap much more than single tiles do.
+            wide: row >= PAIR && 4 * row.next_multiple_of(PAIR) <= 5 * row.next_multiple_of(VECTOR),
             strips: Space::new([0; 3], []),
             tables: Default::default(),
         };
@@ -133,7 +141,9 @@ impl<'a> Tiles<'a> {
 
     /// Lists about `most` tiles: whole axes from the innermost on, and a strip of the next.
     fn list(&mut self, plan: &Transposition, most: usize) {
-        let (positions, each) = (plan.positions, VECTOR / plan.width);
+        let (positions, each) =
+            (plan.positions, if self.wide { PAIR } else { VECTOR } / plan.width);
+        let most = if self.wide { most / 2 } else { most };
         // The last tile of a row overlaps the one before it, so that nothing is left over.
         let row = |len: usize, table: &mut Table| {
             let starts = (0..len).step_by(each).map(|start| start.min(len - each) as isize);
@@ -167,7 +177,7 @@ impl<'a> Tiles<'a> {
             repeat(last, &cut, strip + cut.len % strip);
         }
         for table in [table, last] {
-            if table.len() % 2 == 1 {
+            if !self.wide && table.len() % 2 == 1 {
                 table.push(table[table.len() - 1]);
             }
         }
@@ -197,7 +207,12 @@ impl<'a> Tiles<'a> {
             let output = &output;
             // SAFETY: `new` checked the axes against both buffers. Strips, their tiles and the
             // lanes together are those axes, and the assertion ties the tile's form to them.
-            vectorized!(simd => unsafe { self.strips::<_, MERGES, W, K, PIECE>(simd, rearrange, range, output.0) });
+            vectorized!(simd => unsafe {
+                match self.wide {
+                    true => self.strips::<_, MERGES, W, K, PIECE, true>(simd, rearrange, range, output.0),
+                    false => self.strips::<_, MERGES, W, K, PIECE, false>(simd, rearrange, range, output.0),
+                }
+            });
         });
         // SAFETY: the axes reach every byte of the output.
         unsafe { out.advance(self.len) };
@@ -215,6 +230,7 @@ impl<'a> Tiles<'a> {
         const W: usize,
         const K: usize,
         const PIECE: usize,
+        const WIDE: bool,
     >(
         &self,
         simd: S,
@@ -228,27 +244,43 @@ impl<'a> Tiles<'a> {
             for strip in 0..count as isize {
                 let [from, to, left] = [0, 1, 2].map(|i| offsets[i] + strip * along[i]);
                 let ends = (self.input.as_ptr().wrapping_offset(from), output.wrapping_offset(to));
-                let pairs = self.tables[usize::from(left == 0)].as_chunks().0;
-                if K * W != PIECE || lanes == K {
-                    let lanes = self.group(0);
-                    for tiles in pairs {
-                        // SAFETY: the caller's promise, for tiles and lanes that exist.
-                        unsafe { form.run(simd, rearrange, ends, tiles, &lanes, 0) };
-                    }
-                    continue;
-                }
-                // A cache line of the packed side is finished before the next. The last group of
-                // lanes overlaps the one before it.
-                for line in (0..lanes).step_by(LINE / W) {
-                    for tiles in pairs {
-                        let mut first = line;
-                        while first < lanes.min(line + LINE / W) {
-                            let at = first.min(lanes - K);
-                            // SAFETY: as above.
-                            unsafe { form.run(simd, rearrange, ends, tiles, &self.group(at), at) };
-                            first += K;
+                let table = &self.tables[usize::from(left == 0)][..];
+                // The last group of lanes overlaps the one before it.
+                let mut next = 0;
+                while next < lanes {
+                    let first = next.min(lanes - K);
+                    let group = self.group(first);
+                    let shift = (first * W) as isize;
+                    let ends = if MERGES {
+                        (ends.0, ends.1.wrapping_offset(shift))
+                    } else {
+                        (ends.0.wrapping_offset(shift), ends.1)
+                    };
+                    // SAFETY: the caller's promise, for tiles and lanes that exist.
+                    unsafe {
+                        if WIDE {
+                            for &[from, to] in table {
+                                let [planar, packed] = [VECTOR as isize, form.next_tile()];
+                                let second = if MERGES {
+                                    [from + planar, to + packed]
+                                } else {
+                                    [from + packed, to + planar]
+                                };
+                                form.run::<S, true>(
+                                    simd,
+                                    rearrange,
+                                    ends,
+                                    [[from, to], second],
+                                    &group,
+                                );
+                            }
+                        } else {
+                            for &tiles in table.as_chunks().0 {
+                                form.run::<S, false>(simd, rearrange, ends, tiles, &group);
+                            }
                         }
                     }
+                    next += K;
                 }
             }
         }
@@ -274,70 +306,101 @@ impl<const MERGES: bool, const W: usize, const K: usize, const PIECE: usize>
 {
     /// The offset of piece `index` on the packed side: a position's, or the next of a dense run.
     #[inline(always)]
-    fn piece(&self, first: usize, index: usize) -> isize {
-        match K * W == PIECE {
-            true => (first * W) as isize + index as isize * self.pitch,
-            false => (index * VECTOR) as isize,
-        }
+    fn piece(&self, index: usize) -> isize {
+        index as isize * if K * W == PIECE { self.pitch } else { VECTOR as isize }
     }
 
-    /// Moves two tiles of these lanes, the first of which is lane `first`.
+    /// The offset of the next tile in a row, on the packed side.
+    #[inline(always)]
+    fn next_tile(&self) -> isize {
+        self.piece(K * VECTOR / PIECE)
+    }
+
+    /// Moves two tiles of these lanes. If `WIDE`, they lie side by side on the planar side.
     ///
     /// # Safety
     ///
     /// Each tile's elements must be readable at `from` and writable at `to`.
     #[inline(always)]
-    unsafe fn run<S: Simd>(
+    unsafe fn run<S: Simd, const WIDE: bool>(
         &self,
         simd: S,
         rearrange: &impl Rearrange<K>,
         (from, to): (*const u8, *mut u8),
-        tiles: &[[isize; 2]; 2],
+        tiles: [[isize; 2]; 2],
         lanes: &[isize; K],
-        first: usize,
     ) {
         let from = [from.wrapping_offset(tiles[0][0]), from.wrapping_offset(tiles[1][0])];
         let to = [to.wrapping_offset(tiles[0][1]), to.wrapping_offset(tiles[1][1])];
-        let whole = |planar: bool| planar || PIECE == VECTOR;
-        let mut loaded = [Pair::splat(simd, 0); K];
-        for i in 0..K {
-            let at = if MERGES { lanes[i] } else { self.piece(first, i * VECTOR / PIECE) };
-            if MERGES || K * W == PIECE || i % 4 == 0 {
-                prefetch(from[0], at + self.ahead);
-            }
-            let mut read = [[0; VECTOR]; 2];
-            for tile in 0..2 {
-                // SAFETY: only the tile's elements are read. Byte arrays need no alignment.
-                read[tile] = unsafe {
-                    let first = from[tile].offset(at);
-                    match whole(MERGES) {
-                        true => first.cast::<[u8; VECTOR]>().read(),
-                        false => bytemuck::cast([
-                            first.cast::<u64>().read_unaligned(),
-                            first.offset(self.pitch).cast::<u64>().read_unaligned(),
-                        ]),
-                    }
-                };
-            }
-            loaded[i] = pair(simd, read);
-        }
-        let stored = rearrange.apply(loaded);
-        for (tile, to) in to.into_iter().enumerate() {
-            for i in 0..K {
-                let at = if MERGES { self.piece(first, i * VECTOR / PIECE) } else { lanes[i] };
-                let vector = vectors(stored[i])[tile];
-                // SAFETY: only the tile's elements are written.
-                unsafe {
-                    let first = to.offset(at);
-                    if whole(!MERGES) {
-                        first.cast::<[u8; VECTOR]>().write(vector);
-                    } else {
-                        let [low, high]: [u64; 2] = bytemuck::cast(vector);
-                        first.cast::<u64>().write_unaligned(low);
-                        first.offset(self.pitch).cast::<u64>().write_unaligned(high);
-                    }
+        let source = |i: usize| if MERGES { lanes[i] } else { self.piece(i * VECTOR / PIECE) };
+        if self.ahead != 0 {
+            // The vectors of a dense run share their cache lines.
+            for i in (0..K).step_by(if MERGES || K * W == PIECE { 1 } else { 2 }) {
+                prefetch(from[0], source(i) + self.ahead);
+                if !MERGES && K * W == PIECE {
+                    prefetch(from[1], source(i) + self.ahead);
                 }
             }
+        }
+        let mut loaded = [Pair::splat(simd, 0); K];
+        for (i, loaded) in loaded.iter_mut().enumerate() {
+            let [low, high] =
+                [from[0].wrapping_offset(source(i)), from[1].wrapping_offset(source(i))];
+            // SAFETY: only the tiles' elements are read. Byte arrays need no alignment.
+            *loaded = unsafe {
+                match (MERGES, WIDE) {
+                    (true, true) => Pair::load_array(simd, low.cast::<[u8; PAIR]>().read()),
+                    _ => pair(simd, [self.read(low), self.read(high)]),
+                }
+            };
+        }
+        let stored = rearrange.apply(loaded);
+        // SAFETY: only the tiles' elements are written. Byte arrays need no alignment.
+        unsafe {
+            if WIDE && !MERGES {
+                for i in 0..K {
+                    to[0].offset(lanes[i]).cast::<[u8; PAIR]>().write(stored[i].to_array());
+                }
+                return;
+            }
+            for (tile, to) in to.into_iter().enumerate() {
+                for i in 0..K {
+                    let at = if MERGES { self.piece(i * VECTOR / PIECE) } else { lanes[i] };
+                    self.write(to.offset(at), vectors(stored[i])[tile]);
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// A vector of the input must be readable there: in one piece, or in two positions.
+    #[inline(always)]
+    unsafe fn read(&self, from: *const u8) -> [u8; VECTOR] {
+        // SAFETY: the caller's promise. Byte arrays need no alignment.
+        unsafe {
+            match MERGES || PIECE == VECTOR {
+                true => from.cast::<[u8; VECTOR]>().read(),
+                false => bytemuck::cast(
+                    [from, from.offset(self.pitch)].map(|at| at.cast::<[u8; 8]>().read()),
+                ),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// A vector of the output must be writable there: in one piece, or in two positions.
+    #[inline(always)]
+    unsafe fn write(&self, to: *mut u8, vector: [u8; VECTOR]) {
+        // SAFETY: the caller's promise. Byte arrays need no alignment.
+        unsafe {
+            if !MERGES || PIECE == VECTOR {
+                return to.cast::<[u8; VECTOR]>().write(vector);
+            }
+            let [low, high]: [u64; 2] = bytemuck::cast(vector);
+            to.cast::<u64>().write_unaligned(low);
+            to.offset(self.pitch).cast::<u64>().write_unaligned(high);
         }
     }
 }

@@ -6,6 +6,8 @@ use crate::layout::{Axis, Space};
 
 /// A row with fewer elements gives way to a longer axis, even if that is strided.
 const SHORT_ROW: usize = 8;
+/// The elements that are added at once. The compiler's own choice would leave short rows to scalars.
+const VECTOR: usize = 4;
 
 /// Makes the longest axis that moves through the target the innermost, unless the row is long.
 pub(super) fn lengthen_row(space: &mut Space<2>) {
@@ -27,13 +29,18 @@ pub(super) fn accumulate<T: Copy>(
     add: impl Fn(T, T) -> T,
 ) {
     let Axis { strides, .. } = space.row();
-    for ([to, from], len) in space.rows(range) {
+    for ([to, from], mut len) in space.rows(range) {
         let (mut to, mut from) = ((to - start) as usize, from as usize);
         if strides == [1, 1] {
-            for (sum, &term) in target[to..][..len].iter_mut().zip(&source[from..][..len]) {
-                *sum = add(*sum, term);
+            let (sums, terms) = (
+                target[to..][..len].as_chunks_mut::<VECTOR>().0,
+                source[from..][..len].as_chunks::<VECTOR>().0,
+            );
+            for (sums, terms) in sums.iter_mut().zip(terms) {
+                *sums = std::array::from_fn(|i| add(sums[i], terms[i]));
             }
-            continue;
+            let done = len - len % VECTOR;
+            (to, from, len) = (to + done, from + done, len - done);
         }
         for _ in 0..len {
             target[to] = add(target[to], source[from]);

@@ -12,7 +12,7 @@ use crate::{
         memory::{
             buffer::{LINE, SCRATCH, Scratch, Writer, Written},
             dtype::with_type,
-            floats::{Float, read_lanes, write_lanes},
+            floats::{Float, map_lanes},
             threads,
             vector::vectorized,
             view::View,
@@ -92,14 +92,11 @@ pub(crate) fn into_slice(a: &mut [u8], b: &View, maps: &[AxisMap]) {
 /// Appends the sums of two rows.
 fn add(dtype: DType, a: &[u8], b: &[u8], out: &mut Writer) {
     fn floats<T: Float>(a: &[T], b: &[T], out: &mut Writer) {
-        let b = &b[..a.len()];
-        vectorized!(simd => write_lanes::<_, T>(simd, a.len(), out, #[inline(always)] |at| {
-            read_lanes(simd, a, at) + read_lanes(simd, b, at)
-        }));
+        vectorized!(simd => map_lanes::<_, T, T, 2>(simd, [a, b], a.len(), out, #[inline(always)] |[a, b]| a + b));
     }
     fn integers<T: Pod>(a: &[T], b: &[T], out: &mut Writer, add: impl Fn(T, T) -> T) {
         let b = &b[..a.len()];
-        vectorized!(_ => out.extend(a.len(), #[inline(always)] |i| add(a[i], b[i])));
+        vectorized!(_ => out.extend(a.len(), #[inline(always)] move |i| add(a[i], b[i])));
     }
     match dtype.is_float() {
         true => with_type!(floats, dtype, T => floats::<T>(cast_slice(a), cast_slice(b), out)),

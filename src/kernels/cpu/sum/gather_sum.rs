@@ -16,7 +16,7 @@ use crate::{
             items,
             memory::{
                 buffer::{Scratch, Writer, Written},
-                floats::{CHUNK, LANES, Real, narrow_into, read_lanes},
+                floats::{CHUNK, LANES, Real, narrow_into},
                 threads,
                 vector::vectorized,
                 view::View,
@@ -203,25 +203,14 @@ impl<'a, A: Real> GatherSum<'a, A> {
             return indices.start;
         };
         trace("sum: runs of rows");
-        vectorized!(simd => 'rows: {
-            for index in indices.clone() {
-                let run = axis.map.preimage(index, self.ends);
-                let first = offset + run.starts[0] as isize * axis.stride;
-                match run.len() {
-                    0 => out.fill(0, len * size_of::<A>()),
-                    count @ ..=ROWS_IN_TURN => sum_rows(simd, values, [first, axis.stride], [count, len], out),
-                    _ => break 'rows index,
-                }
-            }
-            indices.end.max(indices.start)
-        })
+        let (rows, ends) = (*axis, self.ends);
+        vectorized!(simd => out.in_registers(#[inline(always)] |out| sum_runs(simd, (values, offset), rows, ends, indices, len, out)))
     }
 
     fn row(&self, offset: isize, mut columns: Range<usize>, terms: &Terms, out: &mut Writer) {
         let native = A::is(self.dtype);
-        let most = if terms.0.is_empty() && native { self.row.limit() } else { CHUNK };
         while !columns.is_empty() {
-            let part = columns.start..columns.start + most.min(columns.len());
+            let part = columns.start..columns.start + CHUNK.min(columns.len());
             columns.start = part.end;
             let write = |out: &mut Writer| {
                 self.sum(offset, terms, 0..terms.len(), part.clone(), out);
@@ -237,7 +226,7 @@ impl<'a, A: Real> GatherSum<'a, A> {
         }
     }
 
-    /// Appends the sum of some of the terms. If they are several, the columns are [`CHUNK`] at most.
+    /// Appends the sum of some of the terms. The columns are [`CHUNK`] at most.
     fn sum(
         &self,
         offset: isize,
@@ -284,6 +273,39 @@ impl<'a, A: Real> GatherSum<'a, A> {
     }
 }
 
+/// Appends the sums of these runs of rows, each `len` long, as far as they can be read in whole
+/// vectors. Returns the first that is left to do.
+#[inline(always)]
+fn sum_runs<S: Simd, A: Real>(
+    simd: S,
+    (values, offset): (&[A], isize),
+    rows: MappedAxis,
+    ends: &[i64],
+    indices: Range<usize>,
+    len: usize,
+    out: &mut Writer,
+) -> usize {
+    let readable = values.len() as isize - len.next_multiple_of(LANES) as isize;
+    for index in indices.clone() {
+        let run = match rows.map.rule {
+            Rule::Repeat { count } => index * count..(index + 1) * count,
+            _ => {
+                index.checked_sub(1).map_or(0, |before| ends[before] as usize)..ends[index] as usize
+            }
+        };
+        let [first, last] =
+            [run.start as isize, run.end as isize - 1].map(|row| offset + row * rows.stride);
+        if run.is_empty() {
+            out.fill(0, len * size_of::<A>());
+        } else if run.len() <= ROWS_IN_TURN && first.max(last) <= readable {
+            sum_rows(simd, values, [first, rows.stride], [run.len(), len], out);
+        } else {
+            return index;
+        }
+    }
+    indices.end.max(indices.start)
+}
+
 /// Appends the sum of `count` rows of `len` values, which are `apart`.
 #[inline(always)]
 fn sum_rows<S: Simd, A: Real>(
@@ -302,15 +324,18 @@ fn sum_rows<S: Simd, A: Real>(
         [count, len]: [usize; 2],
         out: &mut Writer,
     ) {
+        let row = |at: usize| -> &[[A; LANES]; N] {
+            values[at..].as_chunks().0.first_chunk().expect("it was checked")
+        };
         let mut at = first as usize;
-        let mut sums = [read_lanes(simd, values, at); N];
-        for (i, sum) in sums.iter_mut().enumerate().skip(1) {
-            *sum = read_lanes(simd, values, at + i * LANES);
+        let mut sums = [A::widen(simd, row(at)[0]); N];
+        for (sum, &vector) in sums.iter_mut().zip(row(at)) {
+            *sum = A::widen(simd, vector);
         }
         for _ in 1..count {
             at = at.wrapping_add_signed(apart);
-            for (i, sum) in sums.iter_mut().enumerate() {
-                *sum += read_lanes(simd, values, at + i * LANES);
+            for (sum, &vector) in sums.iter_mut().zip(row(at)) {
+                *sum += A::widen(simd, vector);
             }
         }
         for (i, sum) in sums.into_iter().enumerate() {

@@ -121,7 +121,7 @@ fn to_ties<'a, T: Bits>(
             values.for_each(0, range, usize::MAX, |at, values| {
                 let values = cast_slice::<_, T>(values);
                 let [best, shares] = [best, shares].map(|all| &all[at - start..][..values.len()]);
-                vectorized!(_ => out.extend(values.len(), #[inline(always)] |i| {
+                vectorized!(_ => out.extend(values.len(), #[inline(always)] move |i| {
                     if keys.tie(values[i], best[i]) { shares[i] } else { T::zero() }
                 }));
             });

@@ -22,6 +22,8 @@ use crate::{
 
 /// A longer run is summed as two halves.
 const RUN_IN_TURN: usize = CHUNK;
+/// The elements that a sum may read past the end of a run.
+const SPARE: usize = 2 * LANES;
 
 pub(super) struct RowSum<'a, A> {
     grad: (&'a [u8], DType),
@@ -37,24 +39,35 @@ impl<'a, A: Real> RowSum<'a, A> {
         Self { grad, native, axis, ends }
     }
 
-    /// The most columns that one [`write`](Self::write) can take.
-    pub fn limit(&self) -> usize {
-        if self.native.is_some() { usize::MAX } else { CHUNK }
-    }
-
-    /// Calls `with` on the elements at `positions` of the row at `offset`, and maybe on more.
+    /// Calls `with` on the elements at `positions` of the row at `offset`, and on [`SPARE`] more.
     #[inline]
     fn load<R>(&self, offset: isize, positions: Range<usize>, with: impl FnOnce(&[A]) -> R) -> R {
-        let (stride, mut scratch) = (self.axis.stride, Scratch::new());
-        let first = offset + positions.start as isize * stride;
-        with(match self.native {
-            Some(values) => &values[first as usize..],
-            None => scratch
-                .stage(|out| widen_into::<A>(self.grad, [first, stride], positions.len(), out)),
+        let stride = self.axis.stride;
+        self.load_strided(
+            [offset + positions.start as isize * stride, stride],
+            positions.len(),
+            with,
+        )
+    }
+
+    #[inline]
+    fn load_strided<R>(
+        &self,
+        [first, stride]: [isize; 2],
+        len: usize,
+        with: impl FnOnce(&[A]) -> R,
+    ) -> R {
+        let mut scratch = Scratch::new();
+        with(match self.native.map(|values| &values[first as usize..]) {
+            Some(values) if stride == 1 && values.len() >= len + SPARE => values,
+            _ => scratch.stage(|out| {
+                widen_into::<A>(self.grad, [first, stride], len, out);
+                out.extend(SPARE, |_| A::zero());
+            }),
         })
     }
 
-    /// Appends these columns of the sum of the row at `offset`.
+    /// Appends these columns, [`CHUNK`] at most, of the sum of the row at `offset`.
     pub fn write(&self, offset: isize, columns: Range<usize>, out: &mut Writer) {
         let map = &self.axis.map;
         match map.rule {
@@ -62,7 +75,7 @@ impl<'a, A: Real> RowSum<'a, A> {
                 out.copy(cast_slice(&values[..columns.len()]))
             }),
             Rule::Repeat { count } if count <= RUN_IN_TURN => {
-                let most = self.limit() / count;
+                let most = CHUNK / count;
                 for start in columns.clone().step_by(most) {
                     let len = most.min(columns.end - start);
                     self.load(offset, start * count..(start + len) * count, |values| {
@@ -141,11 +154,11 @@ impl<'a, A: Real> RowSum<'a, A> {
                 None => out.extend(1, |_| self.by_preimage(offset, columns.start)),
                 Some(&end) if end as usize == start => out.fill(0, count * size_of::<A>()),
                 Some(&end) => self.load(offset, start..end as usize, |values| {
-                    let mut at = 0;
-                    vectorized!(simd => out.extend(count, #[inline(always)] |i| {
-                        let end = ends[i] as usize - start;
-                        sum(simd, values, std::mem::replace(&mut at, end)..end)
-                    }));
+                    let ends = &ends[..count];
+                    vectorized!(simd => match self.axis.map.rule {
+                        Rule::Runs { longest, .. } if longest <= LANES => short_runs::<_, A, 1>(simd, values, ends, start, out),
+                        _ => short_runs::<_, A, 2>(simd, values, ends, start, out),
+                    });
                 }),
             }
             columns.start += count.max(1);
@@ -171,16 +184,14 @@ impl<'a, A: Real> RowSum<'a, A> {
             return A::zero();
         }
         if len <= RUN_IN_TURN {
-            let mut scratch = Scratch::new();
-            let values = match self.native {
-                Some(values) if stride == 1 || len == 1 => &values[offset as usize..],
-                _ => scratch.stage(|out| widen_into::<A>(self.grad, [offset, stride], len, out)),
+            let sum = |values: &[A]| {
+                if len == 1 {
+                    values[0]
+                } else {
+                    vectorized!(simd => sum::<_, A, 1>(simd, values, 0..len))
+                }
             };
-            return if len == 1 {
-                values[0]
-            } else {
-                vectorized!(simd => sum(simd, values, 0..len))
-            };
+            return self.load_strided([offset, stride], len, sum);
         }
         let (half, [mut first, mut second]) = (len / 2, [A::zero(); 2]);
         threads::join(
@@ -200,7 +211,7 @@ fn groups<A: Real>(values: &[A], count: usize, len: usize, out: &mut Writer) {
         out.extend(
             len,
             #[inline(always)]
-            |i| groups[i][1..].iter().fold(groups[i][0], |sum, &value| sum + value),
+            move |i| groups[i][1..].iter().fold(groups[i][0], |sum, &value| sum + value),
         );
     }
     vectorized!(simd => match count {
@@ -209,20 +220,49 @@ fn groups<A: Real>(values: &[A], count: usize, len: usize, out: &mut Writer) {
         4 => unrolled::<A, 4>(values, len, out),
         5 => unrolled::<A, 5>(values, len, out),
         6 => unrolled::<A, 6>(values, len, out),
-        _ => out.extend(len, #[inline(always)] |i| sum(simd, values, i * count..(i + 1) * count)),
+        _ => out.extend(len, #[inline(always)] move |i| sum::<_, A, 1>(simd, values, i * count..(i + 1) * count)),
     });
 }
 
-/// The sum of a run. A short one costs no branch on its length: lanes past its end are masked.
+/// Appends the sum of each run. `values` begin at position `start`.
 #[inline(always)]
-fn sum<S: Simd, A: Real>(simd: S, values: &[A], run: Range<usize>) -> A {
+fn short_runs<S: Simd, A: Real, const N: usize>(
+    simd: S,
+    values: &[A],
+    ends: &[i64],
+    start: usize,
+    out: &mut Writer,
+) {
+    let mut at = 0;
+    out.extend(
+        ends.len(),
+        #[inline(always)]
+        move |i| {
+            let end = ends[i] as usize - start;
+            sum::<S, A, N>(simd, values, std::mem::replace(&mut at, end)..end)
+        },
+    );
+}
+
+/// The sum of a run. Up to `N` vectors cost no branch on its length: lanes past its end are masked.
+/// Its bits do not depend on `N`.
+#[inline(always)]
+fn sum<S: Simd, A: Real, const N: usize>(simd: S, values: &[A], run: Range<usize>) -> A {
     let zero = Lanes::<A, S>::splat(simd, A::zero());
     let (mut sums, mut at) = (zero, run.start);
-    while run.end - at > LANES {
+    while run.end - at > N * LANES {
         sums += read_lanes(simd, values, at);
         at += LANES;
     }
-    let lanes = Lanes::<A, S>::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7].map(A::of::<u8>));
-    let inside = lanes.simd_lt(Lanes::<A, S>::splat(simd, A::of((run.end - at) as u8)));
-    (sums + inside.select(read_lanes(simd, values, at), zero)).reduce_sum()
+    let left = Lanes::<A, S>::splat(simd, A::of((run.end - at) as i32));
+    let last: &[[A; LANES]; N] =
+        values[at..].as_chunks().0.first_chunk().expect("there are spare elements");
+    for (i, &vector) in last.iter().enumerate() {
+        let lanes = Lanes::<A, S>::load_array(
+            simd,
+            std::array::from_fn(|lane| A::of((i * LANES + lane) as u8)),
+        );
+        sums += lanes.simd_lt(left).select(A::widen(simd, vector), zero);
+    }
+    sums.reduce_sum()
 }
