@@ -42,8 +42,12 @@ impl Order {
             Task::Gather(maps) | Task::GatherSum(maps) => {
                 let per_item =
                     |map: &AxisMap| matches!(map.rule, Rule::Runs { per_item: true, .. });
+                let mut constants = maps.iter().flat_map(AxisMap::constants).flatten();
+                let commute = matches!(kernel.task, Task::Gather(_))
+                    && constants.next().is_none_or(|first| constants.all(|other| other == first));
                 maps.len() == strides.len()
-                    && order.0.iter().filter(|&&axis| !maps[axis].is_keep()).is_sorted()
+                    && (commute
+                        || order.0.iter().filter(|&&axis| !maps[axis].is_keep()).is_sorted())
                     && (order.0[0] == 0 || !maps.iter().any(per_item))
             }
             Task::Affine(affine) => matches!(affine.arrangement, Arrangement::Same { .. }),

@@ -199,6 +199,15 @@ impl AxisMap {
         })
     }
 
+    /// The bits of the constants that the map may give: the one before, and the one after.
+    pub fn constants(&self) -> Option<[u64; 2]> {
+        match self.rule {
+            Rule::Pad { padding: Padding { edge: Edge::Constant(fills), .. }, .. } => Some(fills),
+            Rule::Runs { .. } => Some([0; 2]),
+            Rule::Keep | Rule::Slice { .. } | Rule::Repeat { .. } | Rule::Pad { .. } => None,
+        }
+    }
+
     /// The first index and the step of a map that only slices.
     pub fn window(&self) -> (usize, isize) {
         match self.rule {

@@ -64,8 +64,15 @@ fn check(
 }
 
 fn shuffles(device: &Device) {
-    let paths =
-        ["shuffle: zips", "shuffle: picks", "shuffle: zips in halves", "gather: groups", "view"];
+    let paths = ["shuffle: zips", "shuffle: picks", "gather: groups", "view"];
+    check(device, &["shuffle: zips in halves"], &["u8", "i16"], |draw| {
+        let (size, len) = (draw.pick(&[7, 9, 11, 14, 15]), 16 + draw.len());
+        let blocks = Blocks { block: vec![size], crd: true, swap_hw: false, channels_last: false };
+        match draw.below(2) {
+            0 => (Op::DepthToSpace(blocks), vec![draw.shape(&[size, len])]),
+            _ => (Op::SpaceToDepth(blocks), vec![draw.shape(&[1, size * len])]),
+        }
+    });
     check(device, &paths, WIDTHS, |draw| {
         let (size, channels_last) = (draw.pick(&[2, 2, 3, 3, 4, 5, 7, 11, 14]), draw.below(3) == 0);
         let block = if size > 5 || draw.below(2) == 0 { vec![size] } else { vec![size; 2] };

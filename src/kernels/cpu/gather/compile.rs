@@ -80,6 +80,16 @@ impl Compiled {
         while depth > 0 && is_small(depth) && !is_grouped(depth) && affordable(&axes[depth - 1..]) {
             depth -= 1;
         }
+        // Short cells along a padded axis make one longer copy, with the border's in steps.
+        if let [.., _, padded, cell] = axes
+            && depth + 1 == axes.len()
+            && (padded.len() - compiler.copied(&axes[depth - 1..]).len()) * cell.len() * width
+                <= 2 * IN_REGISTERS
+            && !compiler.copied(&axes[depth - 1..]).is_empty()
+            && affordable(&axes[depth - 1..])
+        {
+            depth -= 1;
+        }
         let (outer, block) = axes.split_at(depth);
         let parent = outer.last()?;
         let mut compiled = Self { depth, block: compiler.program(block), group: None, table: None };

@@ -2,10 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{
-    layout::MappedAxis,
-    task::{Edge, Origin, Padding, Rule},
-};
+use crate::{layout::MappedAxis, task::Origin};
 
 /// What the axes so far lead to: an offset in the input, or a constant's bits.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,10 +61,5 @@ impl Spot {
 
 /// The constants that these axes may give.
 pub(super) fn constants(axes: &[MappedAxis]) -> impl Iterator<Item = u64> {
-    let pairs = axes.iter().filter_map(|axis| match axis.map.rule {
-        Rule::Pad { padding: Padding { edge: Edge::Constant(fills), .. }, .. } => Some(fills),
-        Rule::Runs { .. } => Some([0; 2]),
-        Rule::Keep | Rule::Slice { .. } | Rule::Repeat { .. } | Rule::Pad { .. } => None,
-    });
-    pairs.flatten()
+    axes.iter().filter_map(|axis| axis.map.constants()).flatten()
 }

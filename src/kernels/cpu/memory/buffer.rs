@@ -149,9 +149,11 @@ impl<'a> Writer<'a> {
     pub fn extend<T: Pod>(&mut self, count: usize, mut value: impl FnMut(usize) -> T) {
         assert!(count <= self.room() / size_of::<T>());
         let next = self.next().cast::<T>();
-        for i in 0..count {
+        let mut i = 0;
+        while i < count {
             // SAFETY: there is room for `count` values, and a `Pod` has no padding.
             unsafe { next.add(i).write_unaligned(value(i)) };
+            i += 1;
         }
         self.len += count * size_of::<T>();
     }

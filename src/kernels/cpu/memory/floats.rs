@@ -42,6 +42,8 @@ pub(crate) trait Float: Pod + Send + Sync {
     type Real: Real;
 
     fn widen<S: Simd>(simd: S, values: [Self; LANES]) -> Lanes<Self::Real, S>;
+    /// A NaN must be one of this type's, or the one that arithmetic makes: the low bits of any
+    /// other could carry, and round it to a number.
     fn narrow<S: Simd>(simd: S, lanes: Lanes<Self::Real, S>) -> [Self; LANES];
 }
 
@@ -128,9 +130,9 @@ impl Float for bf16 {
     #[inline(always)]
     fn narrow<S: Simd>(_: S, lanes: f32x8<S>) -> [Self; LANES] {
         let bits: u32x8<S> = lanes.bitcast();
-        // To the nearest, and at a tie to the even one. That carry could make a number of a NaN.
+        // To the nearest, and at a tie to the even one.
         let rounded = bits + ((bits >> 16u32) & 1) + 0x7fff;
-        let (low, high) = (lanes.is_nan().select(bits | 0x40_0000, rounded) >> 16u32).split();
+        let (low, high) = (rounded >> 16u32).split();
         cast(low.relaxed_narrow(high).to_array())
     }
 }
@@ -150,11 +152,12 @@ pub(crate) fn map_lanes<S: Simd, I: Float, O: Float, const N: usize>(
     for (vectors, row) in vectors.iter_mut().zip(rows) {
         *vectors = &row.as_chunks().0[..whole];
     }
-    let mut lanes = [Lanes::<I::Real, S>::splat(simd, num_traits::zero()); N];
+    let (zeros, map) = ([Lanes::<I::Real, S>::splat(simd, num_traits::zero()); N], &map);
     out.extend(
         whole,
         #[inline(always)]
-        |i| {
+        move |i| {
+            let mut lanes = zeros;
             for row in 0..N {
                 lanes[row] = I::widen(simd, vectors[row][i]);
             }
@@ -162,6 +165,7 @@ pub(crate) fn map_lanes<S: Simd, I: Float, O: Float, const N: usize>(
         },
     );
     if count > whole * LANES {
+        let mut lanes = zeros;
         for row in 0..N {
             lanes[row] = I::widen(simd, load(rows[row], (whole * LANES) as isize));
         }
@@ -211,7 +215,9 @@ pub(crate) fn widen_into<A: Real>(
 /// Appends `values` as `dtype`: a float, or a sample, which is clamped and rounded.
 pub(crate) fn narrow_into<A: Real>(values: &[A], dtype: DType, out: &mut Writer) {
     fn halves<T: Float<Real = f32>>(values: &[f32], out: &mut Writer) {
-        vectorized!(simd => map_lanes::<_, f32, T, 1>(simd, [values], values.len(), out, #[inline(always)] |[x]| x));
+        vectorized!(simd => map_lanes::<_, f32, T, 1>(simd, [values], values.len(), out, #[inline(always)] |[x]| {
+            x.is_nan().select(f32x8::splat(simd, f32::NAN), x)
+        }));
     }
     fn any<A: Real, T: Pod>(values: &[A], out: &mut Writer, convert: impl Fn(A) -> T) {
         vectorized!(_ => out.extend(values.len(), #[inline(always)] move |i| convert(values[i])));

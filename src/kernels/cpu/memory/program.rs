@@ -14,12 +14,14 @@ use fearless_simd::{Simd, i8x32, prelude::*, u64x4};
 
 use super::{
     buffer::{LINE, Writer},
-    vector::{PAIR, Pair, VECTOR, load, pair, vectorized},
+    vector::{PAIR, Pair, VECTOR, load, pair, shuffle, vectorized},
 };
 
 /// How many bytes ahead a sequential read asks for its input. A processor foresees a few long
 /// reads, but short rows and many planes defeat it.
 pub(crate) const AHEAD: isize = 2048;
+/// From this many bytes on, an input is taken not to be in a cache, and is asked for ahead.
+pub(crate) const UNCACHED_FROM: usize = 4 << 20;
 /// The bytes of the largest block whose steps stay in registers.
 pub(crate) const IN_REGISTERS: usize = 4 * PAIR;
 /// Above this many bytes, a copy is worth aligning.
@@ -52,6 +54,7 @@ pub(crate) struct Table {
     entries: Vec<i32>,
     /// The lowest offset, and the highest.
     span: [isize; 2],
+    has_constants: bool,
 }
 
 /// The entry of a block that is all constant.
@@ -68,12 +71,13 @@ pub(crate) struct Blocks<'a> {
 
 impl Table {
     pub fn with_capacity(len: usize) -> Self {
-        Self { entries: Vec::with_capacity(len), span: [0; 2] }
+        Self { entries: Vec::with_capacity(len), span: [0; 2], has_constants: false }
     }
 
     /// `None` is a block that is all constant.
     pub fn push(&mut self, offset: Option<i32>) {
         self.entries.push(offset.unwrap_or(CONSTANT));
+        self.has_constants |= offset.is_none();
         let offset = offset.unwrap_or(0) as isize;
         self.span = [self.span[0].min(offset), self.span[1].max(offset)];
     }
@@ -119,9 +123,9 @@ impl Program {
         (0..safe.start).for_each(|index| self.run_at_edge(input, at(index), entries, out));
         if !safe.is_empty() {
             assert!(safe.len() * each + PAIR <= out.room());
-            let from = input.as_ptr().wrapping_offset(at(safe.start));
+            let table = table.map(|table| (entries, table.has_constants));
             // SAFETY: these blocks read within the input, and have room for themselves and a spill.
-            unsafe { self.run_unchecked(from, (step, safe.len()), table.map(|_| entries), out) };
+            unsafe { self.run_unchecked((input, at(safe.start)), (step, safe.len()), table, out) };
         }
         (safe.end..count).for_each(|index| self.run_at_edge(input, at(index), entries, out));
     }
@@ -135,9 +139,10 @@ impl Program {
             let fit = entries.len().min(out.room().saturating_sub(PAIR) / self.len);
             let safe = entries[..fit].iter().take_while(readable).count();
             if safe > 0 {
-                let from = input.as_ptr().wrapping_offset(first);
                 // SAFETY: these blocks read within the input, and have room for themselves and a spill.
-                unsafe { self.run_unchecked(from, (0, 1), Some(&entries[..safe]), out) };
+                unsafe {
+                    self.run_unchecked((input, first), (0, 1), Some((&entries[..safe], true)), out)
+                };
             } else if entries[0] == CONSTANT {
                 out.fill(self.constant, self.len);
             } else {
@@ -150,7 +155,7 @@ impl Program {
     /// Appends the first `len` bytes of one block, with each access checked by itself.
     pub fn run_front(&self, input: &[u8], offset: isize, len: usize, out: &mut Writer) {
         let (before, after) = self.steps.split_at(self.copy.start.div_ceil(PAIR) * self.sources);
-        let shuffle = |steps: &[Step], len: usize, out: &mut Writer| {
+        let shuffled = |steps: &[Step], len: usize, out: &mut Writer| {
             vectorized!(simd => for (steps, at) in steps.chunks(self.sources).zip((0..len).step_by(PAIR)) {
                 let mut bytes: Pair<_> = u64x4::splat(simd, self.constant).bitcast();
                 for step in steps {
@@ -161,13 +166,13 @@ impl Program {
             });
         };
         if self.copy.start > 0 {
-            shuffle(before, self.copy.start.min(len), out);
+            shuffled(before, self.copy.start.min(len), out);
         }
         if let copied @ 1.. = self.copy.end.min(len).saturating_sub(self.copy.start) {
             out.copy(&input[offset as usize..][..copied]);
         }
         if len > self.copy.end {
-            shuffle(after, len - self.copy.end, out);
+            shuffled(after, len - self.copy.end, out);
         }
     }
 
@@ -175,14 +180,17 @@ impl Program {
     ///
     /// # Safety
     ///
-    /// Each block's `reads` must be readable, and `out` have room for all the blocks and a pair.
+    /// Each block's `reads` must lie within the input, and `out` have room for all the blocks and a
+    /// pair. The table must say so if any of its entries is a constant.
     unsafe fn run_unchecked(
         &self,
-        from: *const u8,
+        (input, first): (&[u8], isize),
         (step, count): (isize, usize),
-        table: Option<&[i32]>,
+        table: Option<(&[i32], bool)>,
         out: &mut Writer,
     ) {
+        let (from, far) = (input.as_ptr().wrapping_offset(first), input.len() >= UNCACHED_FROM);
+        let lean = !far && self.constant == 0;
         let job = Job {
             from,
             to: out.next(),
@@ -191,6 +199,7 @@ impl Program {
             table,
             len: self.len,
             constant: self.constant,
+            lean,
         };
         let (before, after) = self.steps.split_at(self.copy.start.div_ceil(PAIR) * self.sources);
         let (copy, sources) = ([self.copy.start, self.copy.end], self.sources);
@@ -225,10 +234,11 @@ impl Program {
                     copy,
                     Pairs::<_, 1>(array::<1>(after)),
                 )),
+                (1, _, 1.., _) => job.run(Row(Pairs::<_, 1>(before), copy, Pairs::<_, 1>(after))),
                 (_, _, 0, _) => job.run(AnyPairs(after, sources)),
                 _ => job.run(Row(AnyPairs(before, sources), copy, AnyPairs(after, sources))),
             }
-            out.advance(count * table.map_or(1, <[i32]>::len) * self.len);
+            out.advance(count * table.map_or(1, |(entries, _)| entries.len()) * self.len);
         }
     }
 }
@@ -311,9 +321,12 @@ struct Job<'a> {
     to: *mut u8,
     step: isize,
     count: usize,
-    table: Option<&'a [i32]>,
+    /// The entries, and whether any is a constant.
+    table: Option<(&'a [i32], bool)>,
     len: usize,
     constant: u64,
+    /// Whether there is neither input to ask for ahead, nor a constant to blend in.
+    lean: bool,
 }
 
 impl Job<'_> {
@@ -323,7 +336,12 @@ impl Job<'_> {
     #[inline(never)]
     unsafe fn run(self, block: impl Block) {
         // SAFETY: the caller's promise.
-        vectorized!(simd => unsafe { self.looped(simd, block) })
+        vectorized!(simd => unsafe {
+            match self.lean {
+                true => self.looped::<_, true>(simd, block),
+                false => self.looped::<_, false>(simd, block),
+            }
+        })
     }
 
     /// All is taken by value, so that no store can be thought to change it.
@@ -332,23 +350,36 @@ impl Job<'_> {
     ///
     /// As for [`Self::run`].
     #[inline(always)]
-    unsafe fn looped<S: Simd>(self, simd: S, block: impl Block) {
-        let Self { mut from, mut to, step, count, table, len, constant } = self;
-        let constant: Pair<S> = u64x4::splat(simd, constant).bitcast();
-        let Some(table) = table else {
+    unsafe fn looped<S: Simd, const LEAN: bool>(self, simd: S, block: impl Block) {
+        let Self { mut from, mut to, step, count, table, len, constant, lean: _ } = self;
+        let constant: Pair<S> = u64x4::splat(simd, if LEAN { 0 } else { constant }).bitcast();
+        let Some((table, has_constants)) = table else {
             for _ in 0..count {
                 // SAFETY: the caller's promise.
-                unsafe { block.write(from, to, constant) };
+                unsafe { block.write::<S, LEAN>(from, to, constant) };
                 (from, to) = (from.wrapping_offset(step), to.wrapping_add(len));
             }
             return;
         };
+        if !has_constants {
+            for _ in 0..count {
+                for &entry in table {
+                    // SAFETY: the caller's promise.
+                    unsafe {
+                        block.write::<S, LEAN>(from.wrapping_offset(entry as isize), to, constant)
+                    };
+                    to = to.wrapping_add(len);
+                }
+                from = from.wrapping_offset(step);
+            }
+            return;
+        }
         for _ in 0..count {
             for &entry in table {
                 // SAFETY: the caller's promise, which leaves room for a spill.
                 unsafe {
                     if entry != CONSTANT {
-                        block.write(from.wrapping_offset(entry as isize), to, constant);
+                        block.write::<S, LEAN>(from.wrapping_offset(entry as isize), to, constant);
                     } else {
                         let mut at = 0;
                         while at < len {
@@ -368,10 +399,17 @@ impl Job<'_> {
 
 /// A form of a block, or of a part of one.
 trait Block: Copy {
+    /// If `LEAN`, the constant is zero and nothing is prefetched.
+    ///
     /// # Safety
     ///
     /// What it reads must be readable from `from`, and it must be writable at `to`, with a spill.
-    unsafe fn write<S: Simd>(&self, from: *const u8, to: *mut u8, constant: Pair<S>);
+    unsafe fn write<S: Simd, const LEAN: bool>(
+        &self,
+        from: *const u8,
+        to: *mut u8,
+        constant: Pair<S>,
+    );
 }
 
 /// A copy of `N` pairs.
@@ -380,9 +418,9 @@ struct Moves<const N: usize>;
 
 impl<const N: usize> Block for Moves<N> {
     #[inline(always)]
-    unsafe fn write<S: Simd>(&self, from: *const u8, to: *mut u8, _: Pair<S>) {
+    unsafe fn write<S: Simd, const LEAN: bool>(&self, from: *const u8, to: *mut u8, _: Pair<S>) {
         for i in 0..N {
-            if i % 2 == 0 {
+            if !LEAN && i % 2 == 0 {
                 prefetch(from, (i * PAIR) as isize + AHEAD);
             }
             // SAFETY: the caller's promise.
@@ -397,13 +435,18 @@ struct Pairs<T, const SOURCES: usize>(T);
 
 impl<T: AsRef<[Step]> + Copy, const SOURCES: usize> Block for Pairs<T, SOURCES> {
     #[inline(always)]
-    unsafe fn write<S: Simd>(&self, from: *const u8, to: *mut u8, constant: Pair<S>) {
+    unsafe fn write<S: Simd, const LEAN: bool>(
+        &self,
+        from: *const u8,
+        to: *mut u8,
+        constant: Pair<S>,
+    ) {
         for (i, steps) in self.0.as_ref().as_chunks::<SOURCES>().0.iter().enumerate() {
-            if SOURCES > 1 || i % 2 == 0 {
+            if !LEAN {
                 prefetch(from, steps[0].from[0] as isize + AHEAD);
             }
             // SAFETY: the caller's promise.
-            unsafe { write_pair(steps, from, to.add(i * PAIR), constant) };
+            unsafe { write_pair::<S, LEAN>(steps, from, to.add(i * PAIR), constant) };
         }
     }
 }
@@ -414,11 +457,16 @@ struct AnyPairs<'a>(&'a [Step], usize);
 
 impl Block for AnyPairs<'_> {
     #[inline(always)]
-    unsafe fn write<S: Simd>(&self, from: *const u8, mut to: *mut u8, constant: Pair<S>) {
+    unsafe fn write<S: Simd, const LEAN: bool>(
+        &self,
+        from: *const u8,
+        mut to: *mut u8,
+        constant: Pair<S>,
+    ) {
         let mut rest = self.0;
         while let Some(steps) = rest.split_off(..self.1) {
             // SAFETY: the caller's promise.
-            unsafe { write_pair(steps, from, to, constant) };
+            unsafe { write_pair::<S, LEAN>(steps, from, to, constant) };
             to = to.wrapping_add(PAIR);
         }
     }
@@ -431,36 +479,51 @@ struct Row<A, B>(A, [usize; 2], B);
 
 impl<A: Block, B: Block> Block for Row<A, B> {
     #[inline(always)]
-    unsafe fn write<S: Simd>(&self, from: *const u8, to: *mut u8, constant: Pair<S>) {
+    unsafe fn write<S: Simd, const LEAN: bool>(
+        &self,
+        from: *const u8,
+        to: *mut u8,
+        constant: Pair<S>,
+    ) {
         let Self(before, [start, end], after) = self;
         let (copied, last) = (to.wrapping_add(*start), end - start - LINE);
         // SAFETY: the caller's promise. The last line ends with the copy, and overlaps the one before.
         unsafe {
-            before.write(from, to, constant);
+            before.write::<S, LEAN>(from, to, constant);
             let mut at = 0;
             if last > LONG_COPY {
                 copy::<LINE>(from, copied, 0);
                 at = LINE - copied.addr() % LINE;
             }
             while at < last {
-                prefetch(from, at as isize + AHEAD);
+                if !LEAN {
+                    prefetch(from, at as isize + AHEAD);
+                }
                 copy::<LINE>(from, copied, at);
                 at += LINE;
             }
-            prefetch(from, last as isize + AHEAD);
+            if !LEAN {
+                prefetch(from, last as isize + AHEAD);
+            }
             copy::<LINE>(from, copied, last);
-            after.write(from, to.add(*end), constant);
+            after.write::<S, LEAN>(from, to.add(*end), constant);
         }
     }
 }
 
 impl Step {
+    /// The bytes that the step takes from what it `loaded`, and zeros.
+    #[inline(always)]
+    fn shuffled<S: Simd>(&self, loaded: Pair<S>) -> Pair<S> {
+        shuffle(loaded, Pair::load_array(loaded.simd, self.indices))
+    }
+
     /// `bytes`, with those that the step takes from what it `loaded`.
     #[inline(always)]
     fn take<S: Simd>(&self, loaded: Pair<S>, bytes: Pair<S>) -> Pair<S> {
         let indices = Pair::load_array(loaded.simd, self.indices);
         let skipped = indices.bitcast::<i8x32<S>>().simd_lt(0);
-        skipped.select(bytes, loaded.swizzle_dyn_within_blocks(indices))
+        skipped.select(bytes, self.shuffled(loaded))
     }
 }
 
@@ -468,12 +531,18 @@ impl Step {
 ///
 /// A vector must be readable at each of the steps' offsets from `from`, and a pair writable at `to`.
 #[inline(always)]
-unsafe fn write_pair<S: Simd>(steps: &[Step], from: *const u8, to: *mut u8, mut bytes: Pair<S>) {
+unsafe fn write_pair<S: Simd, const LEAN: bool>(
+    steps: &[Step],
+    from: *const u8,
+    to: *mut u8,
+    mut bytes: Pair<S>,
+) {
     // SAFETY: the caller's promise. Byte arrays need no alignment.
     unsafe {
         for step in steps {
             let loaded = [read(from, step.from[0] as isize), read(from, step.from[1] as isize)];
-            bytes = step.take(pair(bytes.simd, loaded), bytes);
+            let loaded = pair(bytes.simd, loaded);
+            bytes = if LEAN { bytes | step.shuffled(loaded) } else { step.take(loaded, bytes) };
         }
         to.cast::<[u8; PAIR]>().write(bytes.to_array());
     }

@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::Mutex};
 
 /// Work that moves fewer bytes stays on the calling thread, which is done before another wakes.
-const PARALLEL_FROM: usize = 768 << 10;
+const PARALLEL_FROM: usize = 256 << 10;
 
 /// More tasks than threads, so that a thread that wakes late or has slow items does fewer.
 const TASKS_PER_THREAD: usize = 8;

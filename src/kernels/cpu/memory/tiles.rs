@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 
 use super::{
     buffer::{Writer, Written},
-    program::prefetch,
+    program::{UNCACHED_FROM, prefetch},
     threads,
     vector::{PAIR, Pair, VECTOR, pair, vectorized, vectors},
 };
@@ -28,8 +28,8 @@ const FEWEST_TILES: usize = 8;
 /// The most lanes that may lie on several axes.
 pub(crate) const MOST_LISTED_LANES: usize = 256;
 
-/// From this many bytes on, the input is taken not to be in a cache, and is asked for ahead.
-const UNCACHED_FROM: usize = 4 << 20;
+/// In place of a piece's bytes: a tile's lanes are all the lanes, and its positions have no gaps.
+pub(crate) const DENSE: usize = 0;
 
 /// The offsets of each tile in the input and in the output. Tiles go in pairs.
 type Table = SmallVec<[[isize; 2]; 2 * LISTED]>;
@@ -86,8 +86,9 @@ struct Output(*mut u8);
 unsafe impl Sync for Output {}
 
 impl<'a> Tiles<'a> {
-    /// Panics unless the axes read within `input`, and reach each byte of an output once.
-    pub fn new(input: &'a [u8], plan: &Transposition) -> Self {
+    /// Lends `run` the tiles, whose lists are too large to be worth moving. Panics unless the axes
+    /// read within `input`, and reach each byte of an output once.
+    pub fn with<R>(input: &'a [u8], plan: &Transposition, run: impl FnOnce(&Self) -> R) -> R {
         let &Transposition { merges, width, offset, positions, ahead, .. } = plan;
         let (planar, packed) = if merges { (0, 1) } else { (1, 0) };
         let mut axes: SmallVec<[Axis<2>; 8]> = SmallVec::from_slice(plan.outer);
@@ -127,7 +128,7 @@ impl<'a> Tiles<'a> {
             }
         }
         tiles.list(plan, (STRIP / (lanes * VECTOR)).clamp(FEWEST_TILES, LISTED));
-        tiles
+        run(&tiles)
     }
 
     /// The offsets of `K` lanes on the planar side.
@@ -189,15 +190,14 @@ impl<'a> Tiles<'a> {
         self.strips = Space::new([plan.offset, 0, count as isize - 1], axes);
     }
 
-    /// Moves `K` lanes of `W` bytes at a time, which must be at most all of them. `PIECE` is the
-    /// bytes in one access on the packed side: 8 or 16 if that is what `K` lanes hold, and 16 if
-    /// `K` lanes are all, with no gaps between the positions.
+    /// Moves `K` lanes of `W` bytes at a time. `PIECE` is the 8 or 16 bytes that they hold in one
+    /// position, or [`DENSE`].
     pub fn run<'o, const MERGES: bool, const W: usize, const K: usize, const PIECE: usize>(
         &self,
         rearrange: &impl Rearrange<K>,
         mut out: Writer<'o>,
     ) -> Written<'o> {
-        let dense = self.lanes == K && self.pitch == (K * W) as isize && PIECE == VECTOR;
+        let dense = self.lanes == K && self.pitch == (K * W) as isize && PIECE == DENSE;
         let pieces = K * W == PIECE && matches!(PIECE, 8 | VECTOR) && self.lanes >= K;
         assert!(
             (MERGES, W, out.room()) == (self.merges, self.width, self.len) && (dense || pieces)
@@ -205,7 +205,7 @@ impl<'a> Tiles<'a> {
         let output = Output(out.next());
         threads::for_each_range(self.strips.len(), self.len, |range| {
             let output = &output;
-            // SAFETY: `new` checked the axes against both buffers. Strips, their tiles and the
+            // SAFETY: `with` checked the axes against both buffers. Strips, their tiles and the
             // lanes together are those axes, and the assertion ties the tile's form to them.
             vectorized!(simd => unsafe {
                 match self.wide {
@@ -304,16 +304,19 @@ struct Form<const MERGES: bool, const W: usize, const K: usize, const PIECE: usi
 impl<const MERGES: bool, const W: usize, const K: usize, const PIECE: usize>
     Form<MERGES, W, K, PIECE>
 {
-    /// The offset of piece `index` on the packed side: a position's, or the next of a dense run.
+    /// The offset of a tile's vector on the packed side.
     #[inline(always)]
-    fn piece(&self, index: usize) -> isize {
-        index as isize * if K * W == PIECE { self.pitch } else { VECTOR as isize }
+    fn vector(&self, index: usize) -> isize {
+        match PIECE {
+            DENSE => (index * VECTOR) as isize,
+            piece => (index * VECTOR / piece) as isize * self.pitch,
+        }
     }
 
     /// The offset of the next tile in a row, on the packed side.
     #[inline(always)]
     fn next_tile(&self) -> isize {
-        self.piece(K * VECTOR / PIECE)
+        self.vector(K)
     }
 
     /// Moves two tiles of these lanes. If `WIDE`, they lie side by side on the planar side.
@@ -332,12 +335,12 @@ impl<const MERGES: bool, const W: usize, const K: usize, const PIECE: usize>
     ) {
         let from = [from.wrapping_offset(tiles[0][0]), from.wrapping_offset(tiles[1][0])];
         let to = [to.wrapping_offset(tiles[0][1]), to.wrapping_offset(tiles[1][1])];
-        let source = |i: usize| if MERGES { lanes[i] } else { self.piece(i * VECTOR / PIECE) };
+        let source = |i: usize| if MERGES { lanes[i] } else { self.vector(i) };
         if self.ahead != 0 {
             // The vectors of a dense run share their cache lines.
-            for i in (0..K).step_by(if MERGES || K * W == PIECE { 1 } else { 2 }) {
+            for i in (0..K).step_by(if MERGES || PIECE != DENSE { 1 } else { 2 }) {
                 prefetch(from[0], source(i) + self.ahead);
-                if !MERGES && K * W == PIECE {
+                if !MERGES && PIECE != DENSE {
                     prefetch(from[1], source(i) + self.ahead);
                 }
             }
@@ -363,9 +366,19 @@ impl<const MERGES: bool, const W: usize, const K: usize, const PIECE: usize>
                 }
                 return;
             }
+            if WIDE && PIECE == DENSE {
+                // The first tile's vectors, and then the second's, lie side by side.
+                for i in 0..K {
+                    let [low, high] = [2 * i, 2 * i + 1];
+                    let halves =
+                        [vectors(stored[low % K])[low / K], vectors(stored[high % K])[high / K]];
+                    to[0].add(i * PAIR).cast::<[u8; PAIR]>().write(pair(simd, halves).to_array());
+                }
+                return;
+            }
             for (tile, to) in to.into_iter().enumerate() {
                 for i in 0..K {
-                    let at = if MERGES { self.piece(i * VECTOR / PIECE) } else { lanes[i] };
+                    let at = if MERGES { self.vector(i) } else { lanes[i] };
                     self.write(to.offset(at), vectors(stored[i])[tile]);
                 }
             }
@@ -379,7 +392,7 @@ impl<const MERGES: bool, const W: usize, const K: usize, const PIECE: usize>
     unsafe fn read(&self, from: *const u8) -> [u8; VECTOR] {
         // SAFETY: the caller's promise. Byte arrays need no alignment.
         unsafe {
-            match MERGES || PIECE == VECTOR {
+            match MERGES || PIECE != 8 {
                 true => from.cast::<[u8; VECTOR]>().read(),
                 false => bytemuck::cast(
                     [from, from.offset(self.pitch)].map(|at| at.cast::<[u8; 8]>().read()),
@@ -395,7 +408,7 @@ impl<const MERGES: bool, const W: usize, const K: usize, const PIECE: usize>
     unsafe fn write(&self, to: *mut u8, vector: [u8; VECTOR]) {
         // SAFETY: the caller's promise. Byte arrays need no alignment.
         unsafe {
-            if !MERGES || PIECE == VECTOR {
+            if !MERGES || PIECE != 8 {
                 return to.cast::<[u8; VECTOR]>().write(vector);
             }
             let [low, high]: [u64; 2] = bytemuck::cast(vector);

@@ -21,15 +21,15 @@ pub(crate) type Pair<S> = u8x32<S>;
 /// Evaluates `$body`, compiled for the processor's vector instructions, with `$simd` as their token.
 /// Whatever it calls must be inlined to share them.
 ///
-/// AVX-512 takes the code for AVX2. Pairs would not use it, and it would be one more copy to build.
+/// On x86-64 there is one copy for AVX2, which AVX-512 takes too, and one for all older processors.
+/// A copy for each level would double the time that the crate takes to build.
 macro_rules! vectorized {
     ($simd:pat => $body:expr) => {{
         let level = $crate::kernels::cpu::memory::vector::level();
         #[cfg(target_arch = "x86_64")]
-        let result = match (level.as_avx2(), level.as_sse4_2()) {
-            (Some(token), _) => vectorized!(@ token, $simd => $body),
-            (_, Some(token)) => vectorized!(@ token, $simd => $body),
-            _ => vectorized!(@ level.as_sse2().expect("x86-64 has SSE2"), $simd => $body),
+        let result = match level.as_avx2() {
+            Some(token) => vectorized!(@ token, $simd => $body),
+            None => vectorized!(@ level.as_sse2().expect("x86-64 has SSE2"), $simd => $body),
         };
         #[cfg(not(target_arch = "x86_64"))]
         let result = fearless_simd::dispatch!(level, $simd => $body);
@@ -87,11 +87,29 @@ pub(crate) fn load<T: bytemuck::Pod, const N: usize>(values: &[T], at: isize) ->
 /// Picks the bytes at `indices` within each vector, and zero for [`NO_BYTE`].
 #[inline(always)]
 pub(crate) fn shuffle<S: Simd>(bytes: Pair<S>, indices: Pair<S>) -> Pair<S> {
-    // There the plain instruction gives zero by itself.
     #[cfg(target_arch = "x86_64")]
-    if bytes.simd.level().as_sse4_2().is_some() {
-        return bytes.swizzle_dyn_within_blocks(indices);
-    }
+    return match bytes.simd.level().as_avx2() {
+        // There the plain instruction gives zero by itself.
+        Some(_) => bytes.swizzle_dyn_within_blocks(indices),
+        None => {
+            Pair::load_array(bytes.simd, shuffle_out_of_line(bytes.to_array(), indices.to_array()))
+        }
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    shuffle_vectors(bytes, indices)
+}
+
+/// SSE2 has no byte shuffle, and SSE4.2 has. This finds out which of them it runs on.
+#[cfg(target_arch = "x86_64")]
+#[inline(never)]
+fn shuffle_out_of_line(bytes: [u8; PAIR], indices: [u8; PAIR]) -> [u8; PAIR] {
+    fearless_simd::dispatch!(level(), simd => {
+        shuffle_vectors(Pair::load_array(simd, bytes), Pair::load_array(simd, indices)).to_array()
+    })
+}
+
+#[inline(always)]
+fn shuffle_vectors<S: Simd>(bytes: Pair<S>, indices: Pair<S>) -> Pair<S> {
     let ((low, high), (for_low, for_high)) = (bytes.split(), indices.split());
     low.swizzle_dyn_precise(for_low).combine(high.swizzle_dyn_precise(for_high))
 }

@@ -5,13 +5,13 @@ use fearless_simd::{Simd, prelude::*};
 use crate::kernels::{
     cpu::memory::{
         buffer::{Writer, Written},
-        tiles::{Rearrange, Tiles, Transposition},
+        tiles::{DENSE, Rearrange, Tiles},
         vector::{NO_BYTE, PAIR, Pair, VECTOR, shuffle, zip},
     },
     trace,
 };
 
-type Kernel = for<'a> fn(&[u8], &Transposition, Writer<'a>) -> Written<'a>;
+type Kernel = for<'a> fn(&Tiles, Writer<'a>) -> Written<'a>;
 
 /// The kernel for this many lanes of `width` bytes, whose positions are `pitch` bytes apart on the
 /// packed side, if there is one.
@@ -25,16 +25,19 @@ pub(super) fn kernel(merges: bool, width: usize, lanes: usize, pitch: isize) -> 
 fn kernel_for<const MERGES: bool>(width: usize, lanes: usize, pitch: isize) -> Option<Kernel> {
     let dense = pitch == (lanes * width) as isize;
     Some(match (width, lanes, dense) {
+        (4, 4, true) => zipped::<MERGES, 4, 4, DENSE>,
+        (8, 2, true) => zipped::<MERGES, 8, 2, DENSE>,
+        (2, 8, true) => zipped::<MERGES, 2, 8, DENSE>,
         (1, 16.., _) => zipped::<MERGES, 1, 16, VECTOR>,
         (2, 8.., _) => zipped::<MERGES, 2, 8, VECTOR>,
         (4, 4.., _) => zipped::<MERGES, 4, 4, VECTOR>,
         (8, 2.., _) => zipped::<MERGES, 8, 2, VECTOR>,
-        (1, 2, true) => zipped::<MERGES, 1, 2, VECTOR>,
-        (1, 4, true) => zipped::<MERGES, 1, 4, VECTOR>,
-        (2, 2, true) => zipped::<MERGES, 2, 2, VECTOR>,
-        (1, 8, true) => zipped::<MERGES, 1, 8, VECTOR>,
-        (2, 4, true) => zipped::<MERGES, 2, 4, VECTOR>,
-        (4, 2, true) => zipped::<MERGES, 4, 2, VECTOR>,
+        (1, 2, true) => zipped::<MERGES, 1, 2, DENSE>,
+        (1, 4, true) => zipped::<MERGES, 1, 4, DENSE>,
+        (2, 2, true) => zipped::<MERGES, 2, 2, DENSE>,
+        (1, 8, true) => zipped::<MERGES, 1, 8, DENSE>,
+        (2, 4, true) => zipped::<MERGES, 2, 4, DENSE>,
+        (4, 2, true) => zipped::<MERGES, 4, 2, DENSE>,
         (1, 3, true) => picked::<MERGES, 1, 3>,
         (1, 5, true) => picked::<MERGES, 1, 5>,
         (1, 6, true) => picked::<MERGES, 1, 6>,
@@ -51,21 +54,19 @@ fn kernel_for<const MERGES: bool>(width: usize, lanes: usize, pitch: isize) -> O
 }
 
 fn zipped<'a, const MERGES: bool, const W: usize, const K: usize, const PIECE: usize>(
-    input: &[u8],
-    plan: &Transposition,
+    tiles: &Tiles,
     out: Writer<'a>,
 ) -> Written<'a> {
-    trace(if PIECE == VECTOR { "shuffle: zips" } else { "shuffle: zips in halves" });
-    Tiles::new(input, plan).run::<MERGES, W, K, PIECE>(&Zips::<MERGES, W>, out)
+    trace(if PIECE == 8 { "shuffle: zips in halves" } else { "shuffle: zips" });
+    tiles.run::<MERGES, W, K, PIECE>(&Zips::<MERGES, W>, out)
 }
 
 fn picked<'a, const MERGES: bool, const W: usize, const K: usize>(
-    input: &[u8],
-    plan: &Transposition,
+    tiles: &Tiles,
     out: Writer<'a>,
 ) -> Written<'a> {
     trace("shuffle: picks");
-    Tiles::new(input, plan).run::<MERGES, W, K, VECTOR>(&Picks::<MERGES, W>, out)
+    tiles.run::<MERGES, W, K, DENSE>(&Picks::<MERGES, W>, out)
 }
 
 /// For a power of two of lanes.

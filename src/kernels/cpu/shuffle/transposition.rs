@@ -9,7 +9,7 @@ use crate::{
     kernels::cpu::memory::{
         buffer::{Writer, Written},
         program::AHEAD,
-        tiles::{MOST_LISTED_LANES, Transposition},
+        tiles::{MOST_LISTED_LANES, Tiles, Transposition},
         vector::VECTOR,
     },
     layout::{Axis, Source, Space},
@@ -65,7 +65,7 @@ pub(super) fn run<'a>(
         let outer = if unmerged { &outer[..] } else { &[] };
         let (offset, ahead) = (source.offset * width as isize, ahead(merges, outer));
         let plan = Transposition { merges, width, offset, lanes: &lanes, positions, outer, ahead };
-        return Ok(kernel(input, &plan, out));
+        return Ok(Tiles::with(input, &plan, |tiles| kernel(tiles, out)));
     }
     Err(out)
 }

@@ -1,9 +1,11 @@
 //! Adds a slice of one tensor to another.
 
-use std::ops::Range;
+use std::{iter::once, ops::Range};
 
 use burn::tensor::DType;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use fearless_simd::Simd;
+use num_traits::WrappingAdd;
 
 use super::accumulate::accumulate;
 use crate::{
@@ -22,16 +24,30 @@ use crate::{
     task::AxisMap,
 };
 
+/// Rows of this many bytes are added where they lie. Shorter ones are first gathered, many at a time.
+const LONG_ROW: usize = 96;
+
 /// `a + b[maps]`
 pub(crate) fn run<'a>(a: &View, b: &View, maps: &[AxisMap], out: Writer<'a>) -> Written<'a> {
     let (width, bytes) = (a.dtype.size(), out.room());
+    let mut sliced = b.strides.clone();
+    let offset = b.offset + strides::slice(&mut sliced, maps);
+    let space = Space::new([a.offset, offset], Space::axes(a.shape, [&a.strides, &sliced]));
+    if space.row().strides == [1, 1]
+        && (space.row().len * width >= LONG_ROW || space.axes.len() == 1)
+    {
+        return out.in_parts(LINE, bytes / 2 * 3, |part, out| {
+            add(a.dtype, [a.bytes, b.bytes], space.rows(part.start / width..part.end / width), out);
+        });
+    }
     let sources = [a.whole(), Source::gather(b.offset, &b.strides, maps)];
     let (first, second) =
         (Stream::new(a.bytes, width, &sources[0]), Stream::new(b.bytes, width, &sources[1]));
     out.in_parts(LINE, bytes / 2 * 3, |part, out| {
         second.for_each(0, part.start / width..part.end / width, usize::MAX, |start, terms| {
             first.for_each(0, start..start + terms.len() / width, usize::MAX, |at, values| {
-                add(a.dtype, values, &terms[(at - start) * width..][..values.len()], out);
+                let row = ([0, (at - start) as isize], values.len() / width);
+                add(a.dtype, [values, terms], once(row), out);
             });
         });
     })
@@ -72,7 +88,7 @@ pub(crate) fn into_slice(a: &mut [u8], b: &View, maps: &[AxisMap]) {
             accumulate::<T>((cast_slice_mut(a), start), b.elements(), &space, range, |a, b| a + b)
         }),
         _ => with_type!(width, width, T => {
-            accumulate((cast_slice_mut(a), start), b.elements(), &space, range, T::wrapping_add)
+            accumulate((cast_slice_mut(a), start), b.elements(), &space, range, |a: T, b| a.wrapping_add(b))
         }),
     };
     let tasks = threads::tasks(len * width / 2 * 3).min(len);
@@ -89,20 +105,56 @@ pub(crate) fn into_slice(a: &mut [u8], b: &View, maps: &[AxisMap]) {
     threads::for_each(parts, work);
 }
 
-/// Appends the sums of two rows.
-fn add(dtype: DType, a: &[u8], b: &[u8], out: &mut Writer) {
-    fn floats<T: Float>(a: &[T], b: &[T], out: &mut Writer) {
-        vectorized!(simd => map_lanes::<_, T, T, 2>(simd, [a, b], a.len(), out, #[inline(always)] |[a, b]| a + b));
+/// Appends the sums of rows, each given by its offsets in the two terms and its length.
+fn add(
+    dtype: DType,
+    [a, b]: [&[u8]; 2],
+    rows: impl Iterator<Item = ([isize; 2], usize)>,
+    out: &mut Writer,
+) {
+    #[inline(always)]
+    fn floats<S: Simd, T: Float>(
+        simd: S,
+        [a, b]: [&[T]; 2],
+        rows: impl Iterator<Item = ([isize; 2], usize)>,
+        out: &mut Writer,
+    ) {
+        for ([in_a, in_b], len) in rows {
+            let terms = [&a[in_a as usize..], &b[in_b as usize..]];
+            map_lanes::<S, T, T, 2>(
+                simd,
+                terms,
+                len,
+                out,
+                #[inline(always)]
+                |[a, b]| a + b,
+            );
+        }
     }
-    fn integers<T: Pod>(a: &[T], b: &[T], out: &mut Writer, add: impl Fn(T, T) -> T) {
-        let b = &b[..a.len()];
-        vectorized!(_ => out.extend(a.len(), #[inline(always)] move |i| add(a[i], b[i])));
+    #[inline(always)]
+    fn integers<T: Pod + WrappingAdd>(
+        [a, b]: [&[T]; 2],
+        rows: impl Iterator<Item = ([isize; 2], usize)>,
+        out: &mut Writer,
+    ) {
+        for ([in_a, in_b], len) in rows {
+            let (a, b) = (&a[in_a as usize..][..len], &b[in_b as usize..][..len]);
+            out.extend(
+                len,
+                #[inline(always)]
+                move |i| a[i].wrapping_add(&b[i]),
+            );
+        }
     }
     match dtype.is_float() {
-        true => with_type!(floats, dtype, T => floats::<T>(cast_slice(a), cast_slice(b), out)),
+        true => {
+            with_type!(floats, dtype, T => vectorized!(simd => out.in_registers(#[inline(always)] |out| {
+                floats::<_, T>(simd, [cast_slice(a), cast_slice(b)], rows, out);
+            })))
+        }
         // A wrapping sum is the same for signed and unsigned integers.
         false => {
-            with_type!(width, dtype.size(), T => integers(cast_slice(a), cast_slice(b), out, T::wrapping_add))
+            with_type!(width, dtype.size(), T => vectorized!(_ => integers::<T>([cast_slice(a), cast_slice(b)], rows, out)))
         }
     }
 }
@@ -110,7 +162,8 @@ fn add(dtype: DType, a: &[u8], b: &[u8], out: &mut Writer) {
 fn add_to(dtype: DType, sums: &mut [u8], terms: &[u8]) {
     let mut scratch = Scratch::new();
     for (sums, terms) in sums.chunks_mut(SCRATCH).zip(terms.chunks(SCRATCH)) {
-        let staged = scratch.stage(|out| add(dtype, sums, terms, out));
+        let staged = scratch
+            .stage(|out| add(dtype, [sums, terms], once(([0; 2], sums.len() / dtype.size())), out));
         sums.copy_from_slice(staged);
     }
 }
