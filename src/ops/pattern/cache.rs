@@ -8,6 +8,8 @@ use std::{
     rc::Rc,
 };
 
+use rustc_hash::FxBuildHasher;
+
 use super::{op::PatternOp, request::Request, resolve::Resolved, syntax::Pattern};
 use crate::error::Error;
 
@@ -16,8 +18,9 @@ const PATTERNS: usize = 256;
 /// The shapes and sizes kept for one pattern, which a U-Net uses at each of its resolutions.
 const USES: usize = 8;
 
+/// The default hasher would be a third of a look-up, and among so few entries collisions do no harm.
 #[derive(Default)]
-struct Cache(HashMap<Box<str>, Entry>);
+struct Cache(HashMap<Box<str>, Entry, FxBuildHasher>);
 
 struct Entry {
     pattern: Pattern,
