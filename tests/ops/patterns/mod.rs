@@ -5,3 +5,4 @@ mod modules;
 mod properties;
 mod reductions;
 pub mod reference;
+mod views;
