@@ -22,6 +22,8 @@ const CALLS: [(PatternOp, &str); 6] = [
 
 pub fn run(gpu: &Gpu) {
     one_launch_each_way(gpu);
+    a_view_launches_nothing(gpu);
+    small_windows_are_summed_as_a_gather_is(gpu);
     a_huge_reduction_is_split(gpu);
     a_new_length_compiles_no_shader(gpu);
 }
@@ -51,6 +53,30 @@ fn one_launch_each_way(gpu: &Gpu) {
     }
 }
 
+fn a_view_launches_nothing(gpu: &Gpu) {
+    let x = leaf(gpu, &[2, 8, 64], false);
+    for (op, text, sizes) in [
+        (Rearrange, "b n d -> (b n) 1 d", &[][..]),
+        (Rearrange, "b n d -> b d n", &[]),
+        (Rearrange, "b n (h d) -> b h n d", &[("h", 2)]),
+        (Repeat, "b n d -> 3 b n d", &[]),
+    ] {
+        let op = Op::Pattern(Pattern::new(op, text, sizes));
+        let cost = gpu.cost(|| op.apply(x.clone(), None));
+        assert_eq!((cost.launches, cost.bytes), (vec![], 0), "{text}");
+    }
+}
+
+fn small_windows_are_summed_as_a_gather_is(gpu: &Gpu) {
+    let x = gpu.tensor(&[2, 6, 20], false, &gpu.device);
+    for (width, kernel) in [(4, "short_sums_kernel"), (5, "reduce_kernel")] {
+        let text = format!("c (h 2) (w {width}) -> c h w");
+        let op = Op::Pattern(Pattern::new(PatternOp::Reduce(Sum), &text, &[]));
+        let launches = gpu.cost(|| op.apply(x.clone(), None)).launches;
+        assert!(matches!(launches[..], [name] if name.contains(kernel)), "{launches:?}");
+    }
+}
+
 fn a_huge_reduction_is_split(gpu: &Gpu) {
     let x = leaf(gpu, &[1 << 19], false);
     assert_eq!(launches(gpu, (PatternOp::Reduce(Mean), "n ->"), &x), [2, 1]);
@@ -59,15 +85,15 @@ fn a_huge_reduction_is_split(gpu: &Gpu) {
 
 /// The first lengths have every alignment. With the later ones, units begin to share a result.
 fn a_new_length_compiles_no_shader(gpu: &Gpu) {
-    for call in &CALLS[2..] {
+    for call in CALLS {
         let shaders = |lens: &[usize]| {
             let launched = LaunchedKernels::new();
             for &len in lens {
-                launches(gpu, *call, &leaf(gpu, &[4, 6, len], false));
+                launches(gpu, call, &leaf(gpu, &[4, 6, len], false));
             }
             launched.finish()
         };
-        let (first, later) = (shaders(&[9, 10, 12, 16]), shaders(&[40, 77, 130, 1001, 3000]));
+        let (first, later) = (shaders(&[17, 18, 20, 32]), shaders(&[40, 77, 130, 1001, 3000]));
         assert!(later.is_subset(&first), "{call:?} compiled more");
     }
 }

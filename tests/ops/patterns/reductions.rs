@@ -8,10 +8,12 @@ use burn_shapeops::{
 
 use crate::{
     check::{Call, assert_close, numbers},
+    layout::Layout,
     support::{self, op::Op, pattern::Pattern, tensor::Any},
 };
 
 matrix!(
+    window_sums,
     shared_sums,
     split_sums,
     nans_win_and_tie,
@@ -40,6 +42,19 @@ fn run(op: &Op, values: &[f64], shape: &[usize], dtype: DType, device: &Device) 
 #[track_caller]
 fn assert_same(got: [Vec<f64>; 2], want: [&[f64]; 2]) {
     assert_eq!(format!("{got:?}"), format!("{want:?}"));
+}
+
+/// A GPU has another kernel for these.
+fn window_sums(device: &Device) {
+    for (text, shape) in [
+        ("c (h 2) (w 2) -> c h w", &[3, 6, 16][..]),
+        ("c (2 h) (w 3) -> h c w", &[2, 4, 15]),
+        ("(t 2) (h 4) (w 4) -> (h w)", &[4, 8, 12]),
+    ] {
+        for (dtype, layout) in [("f32", Layout::Contiguous), ("f16", Layout::Pitched)] {
+            Call::new(op(Sum, text), &[shape], dtype).with_layout(layout).check(device);
+        }
+    }
 }
 
 /// Long enough for a GPU's units to share a result, along and across the rows.

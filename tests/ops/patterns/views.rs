@@ -14,11 +14,13 @@ fn numbers(device: &Device) -> Tensor<3> {
 
 fn nothing_moves(device: &Device) {
     let x = numbers(device);
-    for pattern in ["b n (h d) -> b h n d", "b n (h d) -> (b n h) 1 d ()", "b n (h d) -> d (b n) 1 h"]
+    for pattern in
+        ["b n (h d) -> b h n d", "b n (h d) -> (b n h) 1 d ()", "b n (h d) -> d (b n) 1 h"]
     {
         assert_takes(device, &["view"], || drop(x.clone().rearrange::<4>(pattern, &[("h", 2)])));
     }
-    let reduces_nothing = || x.clone().reduce_pattern::<3>("b (n u) d -> d n b", Reduce::Max, &[("u", 1)]);
+    let reduces_nothing =
+        || x.clone().reduce_pattern::<3>("b (n u) d -> d n b", Reduce::Max, &[("u", 1)]);
     assert_takes(device, &["view"], || drop(reduces_nothing()));
 }
 

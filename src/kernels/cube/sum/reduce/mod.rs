@@ -1,10 +1,13 @@
 //! Reduces along sub-axes, and gives that its gradient. There are no atomics.
+//!
+//! A plan gives a unit `MOST_LOADS` loads at most, which bounds its loops.
 
 mod pass;
 mod plan;
 mod share;
 mod spread;
 mod tally;
+mod windows;
 
 use burn::{
     backend::ops::FloatTensorOps,
@@ -33,6 +36,12 @@ pub(crate) fn run(
 ) -> CubeTensor {
     if x.meta.num_elements() == 0 {
         return mean_of_nothing(x, shape);
+    }
+    if reducer == Reducer::Sum
+        && x.dtype.is_float()
+        && let Some(sums) = windows::try_sum(x, sub_axes, shape)
+    {
+        return sums;
     }
     let output = Output::new(x, shape, x.dtype);
     // No gradient is written, so the input stands in for it.
