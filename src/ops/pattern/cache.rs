@@ -18,7 +18,7 @@ const PATTERNS: usize = 256;
 /// The shapes and sizes kept for one pattern, which a U-Net uses at each of its resolutions.
 const USES: usize = 8;
 
-/// The default hasher would be a third of a look-up, and among so few entries collisions do no harm.
+/// SipHash would be a third of a look-up, and among so few entries collisions do no harm.
 #[derive(Default)]
 struct Cache(HashMap<Box<str>, Entry, FxBuildHasher>);
 

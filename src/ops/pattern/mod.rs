@@ -150,7 +150,8 @@ fn resolve_for(request: &Request, dtype: DType, rank: usize) -> Result<Rc<Resolv
 /// ```
 /// use burn_shapeops::{PatternOp, pattern_output_shape};
 ///
-/// let heads = |h| pattern_output_shape([7, 64], PatternOp::Rearrange, "n (h d) -> h n d", &[("h", h)]);
+/// let (op, pattern) = (PatternOp::Rearrange, "n (h d) -> h n d");
+/// let heads = |h| pattern_output_shape([7, 64], op, pattern, &[("h", h)]);
 /// assert_eq!(heads(4).unwrap().dims(), [4, 7, 16]);
 /// assert!(heads(5).unwrap_err().to_string().contains("`(h d)` needs a multiple of 5"));
 /// ```

@@ -31,7 +31,8 @@ struct Drawn {
 }
 
 fn drawn() -> impl Strategy<Value = Drawn> {
-    let len = prop_oneof![1 => Just(0usize), 5 => Just(1), 24 => 2..5usize, 12 => select(&[8, 16, 19][..])];
+    let long = select(&[8, 16, 19][..]);
+    let len = prop_oneof![1 => Just(0usize), 5 => Just(1), 24 => 2..5usize, 12 => long];
     (len, any::<(bool, bool, [(u8, bool); 2])>())
         .prop_map(|(len, (lone, explicit, places))| Drawn { len, lone, explicit, places })
 }

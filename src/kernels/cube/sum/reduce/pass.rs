@@ -18,7 +18,7 @@ use crate::kernels::cube::support::{
 /// A tally is stored as a vector of its two numbers.
 pub(super) const PAIR: usize = 2;
 
-/// `count` is the number of a result's terms, and `scale` a power of two that takes it to 1 or less.
+/// A result has `count` terms, and `scale` is a power of two that takes that to 1 or less.
 #[cube(launch_unchecked, address_type = "dynamic")]
 fn reduce_kernel<E: Numeric, A: Numeric, O: Numeric, M: Size, N: Size>(
     input: &[Vector<E, M>],

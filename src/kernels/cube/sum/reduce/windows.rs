@@ -1,7 +1,7 @@
 //! Sums small windows that lie side by side, as the gradient of an upsampling does.
 //!
-//! A plan would give each unit one such result, which is too little to keep memory busy. The adjoint
-//! of a gather gives it a vector of them.
+//! A plan would give each unit one such result, which is too little to keep memory busy. The
+//! adjoint of a gather gives it a vector of them.
 
 use burn::tensor::Shape;
 use burn_cubecl::tensor::CubeTensor;
