@@ -14,8 +14,12 @@ mod memory;
 mod report;
 #[path = "ops/stock.rs"]
 mod stock;
+#[path = "ops/stock_batches.rs"]
+mod stock_batches;
 #[path = "ops/stock_patterns.rs"]
 mod stock_patterns;
+#[path = "ops/subject.rs"]
+mod subject;
 #[path = "../tests/support/mod.rs"]
 mod support;
 #[path = "ops/sweeps.rs"]

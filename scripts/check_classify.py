@@ -1,4 +1,4 @@
-"""Compares the `classify` example's logits with PyTorch's, from the same decoded pixels.
+"""Compares the `classify` example with torchvision: its input, and its logits from that input.
 
 cargo run --release --example classify -- --dump target/classify/dump.json
 python scripts/check_classify.py target/classify/dump.json target/classify/model.safetensors
@@ -9,11 +9,22 @@ import json
 from pathlib import Path
 
 import torch
+from PIL import Image, ImageOps
 from safetensors.torch import load_file
+from torchvision import transforms
 from torchvision.models import resnet18
-from torchvision.transforms.functional import normalize
 
-LIMIT = 1e-3
+MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
+LEVELS_LIMIT, LOGIT_LIMIT = 2, 1e-3
+# The model's configuration asks for a bicubic resize, and the middle 95%.
+TRANSFORM = transforms.Compose(
+    [
+        transforms.Resize(int(224 / 0.95), transforms.InterpolationMode.BICUBIC),
+        transforms.CenterCrop(224),
+        transforms.ToTensor(),
+        transforms.Normalize(MEAN, STD),
+    ]
+)
 
 
 def main() -> None:
@@ -25,13 +36,21 @@ def main() -> None:
     dump = json.loads(args.dump.read_text())
     model = resnet18().eval()
     model.load_state_dict(load_file(args.weights))
-    x = torch.tensor(dump["pixels"]).view(1, 224, 224, 3).permute(0, 3, 1, 2) / 65535
+    inputs = torch.tensor(dump["input"]).view(-1, 3, 224, 224)
     with torch.no_grad():
-        logits = model(normalize(x, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]))
-    difference = float((logits - torch.tensor(dump["logits"])).abs().max())
-    print(f"largest difference in a logit: {difference:.1e}")
-    if not difference <= LIMIT:
-        raise SystemExit(f"that is more than {LIMIT}")
+        errors = (model(inputs) - torch.tensor(dump["logits"]).view(len(inputs), -1)).abs()
+
+    passed = True
+    for path, x, error in zip(dump["photos"], inputs, errors, strict=True):
+        want = TRANSFORM(ImageOps.exif_transpose(Image.open(path)).convert("RGB"))
+        levels = ((x - want) * torch.tensor(STD).view(3, 1, 1) * 255).abs()
+        print(
+            f"{Path(path).name}: the input differs by {levels.max():.2f}/255 at most and"
+            f" {levels.mean():.2f}/255 on average, and a logit by {error.max():.1e}"
+        )
+        passed &= bool(levels.max() <= LEVELS_LIMIT and error.max() <= LOGIT_LIMIT)
+    if not passed:
+        raise SystemExit(f"the limits are {LEVELS_LIMIT}/255 and {LOGIT_LIMIT}")
 
 
 if __name__ == "__main__":

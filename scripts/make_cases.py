@@ -113,13 +113,16 @@ def others() -> Iterator[Json]:
     yield {"op": "repeat", "args": args, "dtype": "f32", "inputs": inputs, "error": "two counts"}
 
 
+def write(cases: list[Json], path: Path) -> None:
+    named = ({"id": f"{c['op']}#{i}", **c} for i, c in enumerate(cases))
+    path.write_text("".join(json.dumps(c, separators=(",", ":")) + "\n" for c in named))
+    print(f"wrote {len(cases)} cases")
+
+
 def main() -> None:
     if int(np.__version__.split(".")[0]) < 2:
         raise SystemExit("NumPy 1 pads wrongly where a width exceeds its axis; use NumPy 2")
-    cases = enumerate([*pads(), *others()])
-    lines = [json.dumps({"id": f"{c['op']}#{i}", **c}, separators=(",", ":")) for i, c in cases]
-    OUTPUT.write_text("\n".join(lines) + "\n")
-    print(f"wrote {len(lines)} cases")
+    write([*pads(), *others()], OUTPUT)
 
 
 if __name__ == "__main__":

@@ -18,14 +18,20 @@ pub use ops::{
         Block, BlockOrder, DepthSpaceExt, depth_to_space_output_shape, space_to_depth_output_shape,
     },
     image::{
-        ImageExt, ImageOptions, NormalizeExt, PerChannel, Pixels, Sample, image_from_bytes,
-        image_into_bytes, image_to_tensor_output_shape, normalize_output_shape,
+        ImageExt, ImageOptions, ImageView, NormalizeExt, PerChannel, Pixels, Sample, image_batch,
+        image_batch_with_lengths, image_from_bytes, image_into_bytes, image_to_tensor_output_shape,
+        normalize_output_shape, try_image_batch, try_image_batch_with_lengths,
         try_image_from_bytes, try_image_into_bytes,
     },
+    lengths::Lengths,
     pad::{Border, Borders, Fill, PadExt, Pads, Widths, pad_output_shape},
     pattern::{PatternExt, PatternOp, Reduce, pattern_output_shape},
     repeat::{Counts, RepeatExt, repeat_output_shape},
     slice_sum::{SliceSumExt, Slices, slice_sum_output_shape},
+    stack::{
+        Side, StackOptions, pad_stack, pad_stack_with_lengths, try_pad_stack,
+        try_pad_stack_with_lengths,
+    },
 };
 
 /// The ops on backend primitives, for other Burn extensions.
@@ -42,6 +48,7 @@ pub mod backend {
         pattern::{PatternOps, PatternPlan},
         repeat::{RepeatOps, RepeatPlan},
         slice_sum::{SliceSumOps, SliceSumPlan},
+        stack::{StackOps, StackPlan},
     };
 }
 
@@ -49,7 +56,8 @@ pub mod backend {
 pub mod prelude {
     pub use crate::{
         BlockOrder, Border, CyclicShiftExt, DepthSpaceExt, ImageExt, ImageOptions, NormalizeExt,
-        PadExt, Pads, PatternExt, RepeatExt, SliceSumExt, image_from_bytes, image_into_bytes,
+        PadExt, Pads, PatternExt, RepeatExt, SliceSumExt, StackOptions, image_batch,
+        image_from_bytes, image_into_bytes, pad_stack,
     };
 }
 
@@ -60,3 +68,7 @@ struct PortingGuide;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/patterns.md")]
 struct PatternGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/batching.md")]
+struct BatchingGuide;

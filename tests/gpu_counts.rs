@@ -3,6 +3,8 @@
 //! CubeCL counts these for the whole process, so this binary has one test.
 #![cfg(feature = "wgpu")]
 
+#[path = "gpu_counts/batches.rs"]
+mod batches;
 #[path = "gpu_counts/patterns.rs"]
 mod patterns;
 mod support;
@@ -485,4 +487,5 @@ fn costs() {
     a_failed_read_is_an_error(&gpu);
     nothing_is_read_back(&gpu);
     patterns::run(&gpu);
+    batches::run(&gpu);
 }

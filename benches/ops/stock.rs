@@ -5,9 +5,9 @@ use burn::{
         Dispatch,
         ops::{FloatTensorOps, IntTensorOps},
     },
-    tensor::{DType, Device, FloatDType, Slice, ops::PadMode},
+    tensor::{DType, Device, FloatDType, Slice, TensorData, ops::PadMode},
 };
-use burn_shapeops::Border;
+use burn_shapeops::{Border, Fill};
 
 use crate::{
     stock_patterns,
@@ -19,6 +19,8 @@ use crate::{
 };
 
 pub type Form<'a> = Box<dyn Fn(Any, Option<Any>) -> Any + 'a>;
+/// A form with any number of inputs.
+pub type ListForm<'a> = Box<dyn Fn(&[Any]) -> Any + 'a>;
 
 /// Index and statistics tensors are made here, outside the timing.
 pub fn forms<'a>(op: &'a Op, shape: &'a [usize], dtype: DType, device: &Device) -> Vec<Form<'a>> {
@@ -58,9 +60,13 @@ fn on_axis(rank: usize, axis: usize, slice: Slice) -> Vec<Slice> {
     (0..rank).map(|i| if i == axis { slice } else { Slice::full() }).collect()
 }
 
-fn indices(values: impl Iterator<Item = usize>, device: &Device) -> Any {
-    let values: Vec<_> = values.map(|value| value as f64).collect();
-    Any::new(&values, &[values.len()], device.settings().int_dtype.into(), device)
+pub fn indices(values: impl Iterator<Item = usize>, device: &Device) -> Any {
+    let values: Vec<_> = values.map(|value| value as i32).collect();
+    let shape = [values.len()];
+    Any::from_data(
+        TensorData::new(values, shape).convert_dtype(device.settings().int_dtype.into()),
+        device,
+    )
 }
 
 /// Reshape, permute, reshape.
@@ -126,6 +132,10 @@ fn repeat<'a>(
     forms
 }
 
+pub fn number(fill: Fill) -> f64 {
+    crate::support::op::float(&serde_json::to_value(fill).expect("a fill is JSON"))
+}
+
 fn pad<'a>(
     widths: &[(i64, i64)],
     borders: &[Border],
@@ -143,8 +153,6 @@ fn pad<'a>(
         .filter(|&axis| pairs[axis] != (0, 0))
         .map(|axis| (axis, pairs[axis], borders[axis]))
         .collect();
-    let number =
-        |fill| crate::support::op::float(&serde_json::to_value(fill).expect("a fill is JSON"));
     let mut forms = Vec::new();
 
     let mode = match padded
@@ -220,7 +228,7 @@ fn pad<'a>(
     forms
 }
 
-fn normalize(
+pub fn normalize(
     statistics: &Statistics,
     rank: usize,
     dtype: DType,

@@ -17,8 +17,15 @@ use serde_json::Value;
 use crate::{
     check, copy, memory,
     report::Row,
-    stock::{self, Form},
-    support::{self, catch, op::Op, tensor::Any},
+    stock::ListForm,
+    subject::Subject,
+    support::{
+        self,
+        batch::{Batch, host_dtype},
+        catch,
+        op::Op,
+        tensor::Any,
+    },
     timing::{self, Effort, Job},
     views::{Materialise, materialised},
 };
@@ -62,53 +69,89 @@ pub struct Workload {
 }
 
 impl Workload {
-    /// Grows the first axis.
+    /// Grows the first axis, or the list of a batch's items.
     pub fn scaled(mut self, scale: usize) -> Self {
-        let listed = self.args["dim"] == 0 && self.args["counts"].is_array();
-        if scale > 1 && listed {
-            let counts = self.args["counts"].as_array().expect("a list");
-            self.args["counts"] =
-                counts.iter().cycle().take(scale * counts.len()).cloned().collect();
+        let lists: &[&str] = match &self.op[..] {
+            "image_windows" => &["origins", "mirror"],
+            "repeat_rows" => &["counts"],
+            _ if self.args["dim"] == 0 && self.args["counts"].is_array() => &["counts"],
+            _ => &[],
+        };
+        for &key in lists {
+            let list = self.args[key].as_array().expect("a list");
+            self.args[key] = list.iter().cycle().take(scale * list.len()).cloned().collect();
         }
-        self.shapes.iter_mut().for_each(|shape| shape[0] *= scale);
+        match &self.op[..] {
+            "image_windows" | "pad_stack" => self.shapes = vec![self.shapes; scale].concat(),
+            _ => self.shapes.iter_mut().for_each(|shape| shape[0] *= scale),
+        }
         self
     }
 
-    fn inputs(&self, dtype: DType, device: &Device) -> Vec<Any> {
-        let input = |shape: &Vec<usize>| {
+    /// The inputs' dtype, unless the device would need it and lacks it.
+    fn dtype(&self, device: &Device) -> Option<DType> {
+        host_dtype(&self.op, &self.dtype).or(support::dtype(&self.dtype, device))
+    }
+
+    /// The inputs, with their axes in memory order.
+    fn data(&self, dtype: DType) -> impl Iterator<Item = TensorData> {
+        self.shapes.iter().map(move |shape| {
             let mut stored = shape.clone();
-            let mut axes: Vec<_> = (0..shape.len()).collect();
             if self.permuted {
                 stored[1..].rotate_left(1);
-                axes[1..].rotate_right(1);
             }
             let period: Vec<_> = (0..PERIOD).map(|i| (7 * i % PERIOD) as u8).collect();
             let len: usize = shape.iter().product();
             let mut values = period.repeat(len.div_ceil(PERIOD));
             values.truncate(len);
-            let x = Any::from_data(TensorData::new(values, stored).convert_dtype(dtype), device);
-            let x = if self.permuted { x.permute(&axes) } else { x };
+            TensorData::new(values, stored).convert_dtype(dtype)
+        })
+    }
+
+    fn subject(&self, dtype: DType, device: &Device) -> Subject {
+        let batch = Batch::parse(&self.op, &self.args, self.data(dtype), device);
+        batch.map_or_else(|| Subject::Op(Op::parse(&self.op, &self.args)), Subject::Batch)
+    }
+
+    /// The inputs that are tensors.
+    fn inputs(&self, dtype: DType, device: &Device) -> Vec<Any> {
+        let input = |data: TensorData| {
+            let mut axes: Vec<_> = (0..data.shape().len()).collect();
+            let mut x = Any::from_data(data, device);
+            if self.permuted {
+                axes[1..].rotate_right(1);
+                x = x.permute(&axes);
+            }
             if device.is_autodiff() { x.require_grad() } else { x }
         };
-        self.shapes.iter().map(input).collect()
+        match host_dtype(&self.op, &self.dtype) {
+            Some(_) => Vec::new(),
+            None => self.data(dtype).map(input).collect(),
+        }
     }
 
     /// The form's output, and with `backward` the inputs' gradients after it.
     fn run(
         &self,
-        form: &Form,
+        form: &ListForm,
         inputs: &[Any],
         backward: bool,
         materialise: Materialise,
     ) -> Vec<Any> {
-        let around = |x: Any| match self.chain && x.dtype().is_float() {
+        let around = |x: Any| match x.dtype().is_float() {
             true => Any(Dispatch::float_add_scalar(
                 Dispatch::float_mul_scalar(x.0, 0.5.into()),
                 1.into(),
             )),
             false => x,
         };
-        let y = around(form(around(inputs[0].clone()), inputs.get(1).cloned()));
+        let y = match self.chain {
+            true => {
+                let first = inputs.first().cloned().map(around).into_iter();
+                around(form(&first.chain(inputs.iter().skip(1).cloned()).collect::<Vec<_>>()))
+            }
+            false => form(inputs),
+        };
         // Fusion would skip a forward pass whose result nothing holds.
         let mut results = vec![if materialise.output { materialised(y) } else { y }];
         if backward {
@@ -119,13 +162,13 @@ impl Workload {
         results
     }
 
-    /// Flex, with autodiff if `device` has it, and this workload's inputs there.
-    fn on_flex(&self, device: &Device) -> (Device, Vec<Any>) {
+    /// Flex, with autodiff if `device` has it, and this workload's op and inputs there.
+    fn on_flex(&self, device: &Device) -> (Device, Subject, Vec<Any>) {
         let flex = support::device("flex");
         let dtype = support::dtype(&self.dtype, &flex).expect("Flex has every dtype");
         let flex = if device.is_autodiff() { flex.autodiff() } else { flex };
-        let inputs = self.inputs(dtype, &flex);
-        (flex, inputs)
+        let (subject, inputs) = (self.subject(dtype, &flex), self.inputs(dtype, &flex));
+        (flex, subject, inputs)
     }
 
     /// What must be materialised of a form's results.
@@ -140,15 +183,14 @@ impl Workload {
     /// The stock forms that run on this device and agree with our results.
     fn stock_forms<'a>(
         &'a self,
-        op: &'a Op,
+        subject: &'a Subject,
+        output: &'a [usize],
         inputs: &[Any],
         device: &Device,
         ours: &[TensorData],
-    ) -> Result<Vec<(Form<'a>, Materialise)>> {
-        let forms = |inputs: &[Any], device: &Device| {
-            stock::forms(op, &self.shapes[0], inputs[0].dtype(), device)
-        };
-        let attempt = |form: &Form, inputs: &[Any]| {
+    ) -> Result<Vec<(ListForm<'a>, Materialise)>> {
+        let shapes = [&self.shapes[0][..], output];
+        let attempt = |form: &ListForm, inputs: &[Any]| {
             catch(|| {
                 let results = self.run(form, inputs, device.is_autodiff(), Materialise::NONE);
                 let verdict = check::agree(ours, &check::read(&results));
@@ -156,13 +198,14 @@ impl Workload {
             })
         };
         let flex_agrees = LazyCell::new(|| {
-            let (flex, inputs) = self.on_flex(device);
-            forms(&inputs, &flex)
+            let (flex, subject, inputs) = self.on_flex(device);
+            subject
+                .stock(&inputs, shapes, &flex)
                 .iter()
                 .any(|form| matches!(attempt(form, &inputs), Ok((_, Ok(())))))
         });
         let mut kept = Vec::new();
-        for (index, form) in forms(inputs, device).into_iter().enumerate() {
+        for (index, form) in subject.stock(inputs, shapes, device).into_iter().enumerate() {
             match attempt(&form, inputs) {
                 // A GPU's views cannot be told from its results.
                 Ok((_, Ok(()))) if copy::is_gpu(&device.clone().inner()) && !self.chain => {
@@ -187,11 +230,11 @@ impl Workload {
 
     pub fn measure(&self, plain: &Device, backward: bool, method: &Method) -> Result<Row> {
         let mut row = Row::new(&self.id, backward);
-        let Some(dtype) = support::dtype(&self.dtype, plain) else {
+        let Some(dtype) = self.dtype(plain) else {
             return Ok(row);
         };
         let device = if backward { plain.clone().autodiff() } else { plain.clone() };
-        let op = Op::parse(&self.op, &self.args);
+        let subject = self.subject(dtype, &device);
         let sizes: Vec<usize> = self
             .shapes
             .iter()
@@ -205,17 +248,18 @@ impl Workload {
         };
         let inputs: Vec<_> = (0..sets).map(|_| self.inputs(dtype, &device)).collect();
         let turn = Cell::new(0);
-        let run = |(form, materialise): &(Form, Materialise)| {
+        let run = |(form, materialise): &(ListForm, Materialise)| {
             self.run(form, &inputs[turn.replace(turn.get() + 1) % sets], backward, *materialise)
         };
 
-        let elementwise = matches!(op, Op::Normalize(..) | Op::SliceSum(..));
-        let form: Form = Box::new(|x, other| op.apply(x, other));
+        let elementwise = matches!(subject, Subject::Op(Op::Normalize(..) | Op::SliceSum(..)));
+        let form = subject.ours();
         let results = self.run(&form, &inputs[0], backward, Materialise::NONE);
         let materialise = if copy::is_gpu(plain) {
             // A plan gives a view on every backend or on none.
-            let (_, inputs) = self.on_flex(&device);
-            let views = self.strided(&self.run(&form, &inputs, backward, Materialise::NONE));
+            let (_, subject, inputs) = self.on_flex(&device);
+            let views =
+                self.strided(&self.run(&subject.ours(), &inputs, backward, Materialise::NONE));
             // Fusion would join queued calls of these into one kernel, which reads their input once.
             Materialise { output: views.output || elementwise && !self.chain, ..views }
         } else {
@@ -230,22 +274,27 @@ impl Workload {
         }
         let forms = match method.no_stock {
             true => Vec::new(),
-            false => self.stock_forms(&op, &inputs[0], &device, &values)?,
+            false => self.stock_forms(&subject, &shape, &inputs[0], &device, &values)?,
         };
         drop(values);
 
         let written = shape.num_elements() * result.size();
-        let read = if sizes.len() == 2 { 2 * written } else { sizes[0] };
+        let [read, read_again, gradient] = subject.traffic(&sizes, written);
         let mut copied = vec![written.max((read + written) / 2)];
         if backward {
-            // The gradient of a sum's first input is the seed itself, and is not written again.
-            let gradient = sizes[sizes.len() - 1];
-            copied.push(gradient.max((written + gradient) / 2));
+            copied.push(gradient.max((read_again + gradient) / 2));
         }
         let copies = copy::ways(plain, &copied, sets);
         let seed = || {
             backward
                 .then(|| Dispatch::float_ones(shape.clone(), plain.as_dispatch(), result.into()))
+        };
+        // Images in host memory have to cross to a GPU, whatever is done with them there.
+        let host =
+            (inputs[0].is_empty() && copy::is_gpu(plain)).then(|| vec![1u32; read.div_ceil(4)]);
+        let upload = || {
+            let data = host.as_ref().map(|words| TensorData::new(words.clone(), [words.len()]));
+            data.map(|data| Any::from_data(data, plain))
         };
 
         let mut jobs: Vec<Job> = Vec::new();
@@ -254,7 +303,7 @@ impl Workload {
         }
         for copy in &copies {
             jobs.push(Box::new(|| {
-                Box::new(black_box((copy(0), seed(), backward.then(|| copy(1)))))
+                Box::new(black_box((upload(), copy(0), seed(), backward.then(|| copy(1)))))
             }));
         }
         row.queued = ((method.queued_mib << 20) / copied.iter().sum::<usize>().max(1)).max(1);
@@ -265,10 +314,16 @@ impl Workload {
         row.bytes = read + written;
 
         if !backward && !copy::is_gpu(plain) {
-            row.peak = Some(memory::peak(|| run(&ours)) as f64 / written as f64);
-            if elementwise {
+            let peak = match &subject {
+                Subject::Op(_) => memory::peak(|| run(&ours)),
+                // The list of items is the caller's.
+                Subject::Batch(batch) => memory::peak(batch.stage(&inputs[0])),
+            };
+            row.peak = Some(peak as f64 / written as f64);
+            if elementwise && let Subject::Op(op) = &subject {
                 let (x, other) = (self.inputs(dtype, plain).remove(0), inputs[0].get(1).cloned());
-                row.peak_in_place = Some(memory::peak(|| ours.0(x, other)) as f64 / written as f64);
+                row.peak_in_place =
+                    Some(memory::peak(|| op.apply(x, other)) as f64 / written as f64);
             }
         }
         Ok(row)

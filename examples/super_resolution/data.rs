@@ -1,21 +1,26 @@
 //! Photos, patches of them, and batches of those.
 
-use std::{fs, path::Path};
+use std::{collections::HashMap, fs, path::Path, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 use burn::{data::dataloader::batcher::Batcher, prelude::*};
-use burn_shapeops::prelude::*;
+use burn_shapeops::{ImageView, prelude::*};
 use image::{
     RgbImage,
     imageops::{self, FilterType},
 };
-use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
+use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use crate::{model::SCALE, photo, stock};
 
 const FACTOR: u32 = SCALE as u32;
 /// The side of a small patch.
 const PATCH: u32 = 16;
+/// A model soon learns a few photos by heart, so it also gets copies of them, with their channels in
+/// each of these orders and in each of four turns.
+const ORDERS: [[usize; 3]; 6] = [[0, 1, 2], [2, 1, 0], [1, 2, 0], [0, 2, 1], [2, 0, 1], [1, 0, 2]];
+/// The bytes that those copies may take. The more photos there are, the fewer each one needs.
+const ROOM: usize = 256 << 20;
 pub const MEAN: [f32; 3] = [0.485, 0.456, 0.406];
 pub const STD: [f32; 3] = [0.229, 0.224, 0.225];
 
@@ -41,6 +46,21 @@ impl Pair {
         let name = path.display().to_string();
         let high = imageops::crop_imm(&photo, 0, 0, width * FACTOR, height * FACTOR).to_image();
         Ok(Self { name, low: imageops::resize(&high, width, height, FilterType::CatmullRom), high })
+    }
+
+    fn varied(&self, variant: usize) -> Self {
+        let [low, high] = [&self.low, &self.high].map(|image| {
+            let mut image = match variant % 4 {
+                0 => image.clone(),
+                1 => imageops::rotate90(image),
+                2 => imageops::rotate180(image),
+                _ => imageops::rotate270(image),
+            };
+            let order = ORDERS[variant / 4];
+            image.pixels_mut().for_each(|pixel| pixel.0 = order.map(|channel| pixel[channel]));
+            image
+        });
+        Self { name: self.name.clone(), low, high }
     }
 
     pub fn bicubic(&self) -> RgbImage {
@@ -75,29 +95,28 @@ pub fn load(dir: Option<&Path>, mut report: impl FnMut(String)) -> Result<(Pair,
     Ok((photos.remove(0), photos))
 }
 
-/// The bytes of a small patch and of the large one that it came from.
-pub type Patch = [Vec<u8>; 2];
+/// Where a small patch lies on a photo. No pixel is copied until it is in a batch.
+#[derive(Clone, Debug)]
+pub struct Patch {
+    photo: Arc<Pair>,
+    origin: [u32; 2],
+    mirrored: bool,
+}
 
-/// Random patches, turned, mirrored and recoloured, since a model soon learns a few photos by heart.
+/// Random patches, of the photos and of their turned and recoloured copies.
 pub fn patches(photos: &[Pair], count: usize, seed: u64) -> Vec<Patch> {
-    let mut rng = StdRng::seed_from_u64(seed);
-    let patch = |photo: &Pair| {
-        let (x, y) = (
-            rng.random_range(0..=photo.low.width() - PATCH),
-            rng.random_range(0..=photo.low.height() - PATCH),
-        );
-        let (turns, mirrored, mut channels) = (rng.random_range(0..4), rng.random(), [0, 1, 2]);
-        channels.shuffle(&mut rng);
-        let crop = |image: &RgbImage, by| {
-            let patch =
-                imageops::crop_imm(image, x * by, y * by, PATCH * by, PATCH * by).to_image();
-            let patch = (0..turns).fold(patch, |patch, _| imageops::rotate90(&patch));
-            let patch = if mirrored { imageops::flip_horizontal(&patch) } else { patch };
-            patch.pixels().flat_map(|pixel| channels.map(|channel| pixel[channel])).collect()
-        };
-        [crop(&photo.low, 1), crop(&photo.high, FACTOR)]
+    let bytes: usize = photos.iter().map(|photo| photo.low.len() + photo.high.len()).sum();
+    let variants = (ROOM / bytes).clamp(1, 4 * ORDERS.len());
+    let (mut rng, mut copies) = (StdRng::seed_from_u64(seed), HashMap::new());
+    let patch = |index: usize| {
+        let variant = rng.random_range(0..variants);
+        let copy = copies.entry((index, variant));
+        let photo = copy.or_insert_with(|| Arc::new(photos[index].varied(variant))).clone();
+        let sides = [photo.low.height(), photo.low.width()];
+        let origin = sides.map(|side| rng.random_range(0..=side - PATCH));
+        Patch { photo, origin, mirrored: rng.random() }
     };
-    photos.iter().cycle().take(count).map(patch).collect()
+    (0..photos.len()).cycle().take(count).map(patch).collect()
 }
 
 #[derive(Clone, Debug)]
@@ -112,14 +131,20 @@ pub struct PatchBatcher {
 
 impl Batcher<Patch, Batch> for PatchBatcher {
     fn batch(&self, patches: Vec<Patch>, device: &Device) -> Batch {
-        let tensor = |which: usize, side: usize| {
-            let buffers: Vec<_> = patches.iter().map(|patch| &patch[which]).collect();
-            let shape = [patches.len(), side, side, 3];
-            match self.stock {
-                false => image_from_bytes(&buffers, shape, &options(), device),
-                true => stock::from_bytes(&buffers, shape, device),
+        let tensor = |picture: fn(&Pair) -> &RgbImage, factor: u32| {
+            let side = PATCH * factor;
+            let crops = patches.iter().map(|patch| {
+                (picture(&patch.photo), patch.origin.map(|at| at * factor), patch.mirrored)
+            });
+            if self.stock {
+                return stock::batch(crops, side, device);
             }
+            let views = crops.map(|(image, [top, left], mirrored)| {
+                let shape = [image.height() as usize, image.width() as usize, 3];
+                ImageView::new(image, shape).with_origin(top, left).with_mirror(mirrored)
+            });
+            image_batch(&views.collect::<Vec<_>>(), [side as usize; 2], &options(), device)
         };
-        Batch { low: tensor(0, PATCH as usize), high: tensor(1, PATCH as usize * SCALE) }
+        Batch { low: tensor(|pair| &pair.low, 1), high: tensor(|pair| &pair.high, FACTOR) }
     }
 }

@@ -5,14 +5,25 @@ use burn::{
     prelude::*,
     tensor::{activation::relu, ops::PadMode},
 };
+use image::{RgbImage, imageops};
 
 use crate::{
     data::{MEAN, STD},
     model::{Espcn, SCALE},
 };
 
-pub fn from_bytes(buffers: &[&Vec<u8>], shape: [usize; 4], device: &Device) -> Tensor<4> {
-    let bytes: Vec<u8> = buffers.iter().flat_map(|buffer| buffer.iter().copied()).collect();
+/// Each crop is an image, the top and left of a square on it, and whether that is mirrored.
+pub fn batch<'a>(
+    crops: impl ExactSizeIterator<Item = (&'a RgbImage, [u32; 2], bool)>,
+    side: u32,
+    device: &Device,
+) -> Tensor<4> {
+    let shape = [crops.len(), side as usize, side as usize, 3];
+    let crop = |(image, [top, left], mirrored): (&RgbImage, [u32; 2], bool)| {
+        let patch = imageops::crop_imm(image, left, top, side, side).to_image();
+        if mirrored { imageops::flip_horizontal(&patch) } else { patch }.into_raw()
+    };
+    let bytes: Vec<u8> = crops.flat_map(crop).collect();
     let [mean, std] =
         [MEAN, STD].map(|values| Tensor::<1>::from_floats(values, device).reshape([1, 3, 1, 1]));
     (Tensor::from_data(TensorData::new(bytes, shape), device).permute([0, 3, 1, 2]) / 255 - mean)

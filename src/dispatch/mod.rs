@@ -5,12 +5,14 @@ mod device;
 #[cfg(feature = "cube")]
 mod fusion;
 mod host;
+mod items;
 mod limits;
 #[cfg(any(feature = "flex", feature = "ndarray", feature = "cube"))]
 mod native;
 pub(crate) mod pixels;
 mod primitives;
 pub(crate) mod route;
+pub(crate) mod stack;
 
 pub(crate) use device::KnownDevice;
 pub use device::is_accelerated;

@@ -3,11 +3,12 @@
 
 use burn::backend::{Backend, TensorMetadata};
 
-use super::primitives::Primitives;
+use super::{items::Items, primitives::Primitives};
 use crate::{
+    error::OrPanic,
     kernels::{self, stock::Operand},
     layout::Order,
-    task::{Extra, Kernel},
+    task::{Extra, Kernel, Stack},
 };
 
 /// Has `run` run the kernel, with its axes in `order` if there is one.
@@ -36,8 +37,8 @@ where
     run(&order.permuted(kernel), x.permute(&order.0), extra).permute(&order.back())
 }
 
-/// Implements [`Primitives`] for a backend that has one tensor type for all kinds, from the `order`
-/// and the `run` of its folder in `kernels`.
+/// Implements [`Primitives`] for a backend that has one tensor type for all kinds, from the `order`,
+/// the `run` and the `stack` of its folder in `kernels`.
 macro_rules! native {
     ($backend:ty, $folder:ident, $order:expr) => {
         impl Primitives for $backend {
@@ -52,6 +53,15 @@ macro_rules! native {
             ) -> Operand<Self> {
                 let extra = kernel.extra().map(|_| extra);
                 launch(kernel, x, extra, $order, kernels::$folder::run)
+            }
+
+            fn launch_stack(Items(items): Items<Self>, stack: &Stack) -> Operand<Self> {
+                if stack.output.contains(&0) {
+                    let (dtype, device) = (items[0].dtype(), items[0].device());
+                    return Operand::zeros(stack.output.clone(), dtype, &device);
+                }
+                let items: Vec<_> = items.into_iter().map(Operand::into_any).collect();
+                Operand::from_any(kernels::$folder::stack(stack, &items).or_panic())
             }
         }
     };

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Maps the windows to planes of shape `output`.
-pub(crate) fn from_host(
+pub(crate) fn from_windows(
     call: Call,
     windows: &Windows,
     affine: Affine,
@@ -28,22 +28,53 @@ pub(crate) fn from_host(
 ) -> Result<Operand<Dispatch>, Error> {
     let kind = device.kind();
     limits::check(kind, call, &output, affine.dtype)?;
+    #[cfg(feature = "cube")]
+    if matches!(kind, DeviceKind::Gpu { .. }) && !output.contains(&0) {
+        use crate::kernels::cube::window_buffer;
+        let len = window_buffer::len(call, windows)?;
+        limits::check(kind, call, &[len], DType::U32)?;
+        let shape = Shape::new([windows.count, windows.size[0], windows.size[1], windows.channels]);
+        let packed = Some(Packed { shape, sample: windows.sample, windowed: true });
+        let words = window_buffer::pack(call, windows, len)?;
+        return Ok(unpack(call.op, words, Affine { packed, ..affine }, output, device));
+    }
+    Ok(Operand::from_data(cpu::from_windows(call, windows, &affine, output)?, device))
+}
+
+/// [`from_windows`], where each window is a whole image without gaps and `call` has their shape.
+/// A GPU then needs no table, and reads each pixel once for all its planes.
+pub(crate) fn from_images(
+    call: Call,
+    windows: &Windows,
+    affine: Affine,
+    output: Shape,
+    device: &DispatchDevice,
+) -> Result<Operand<Dispatch>, Error> {
+    let kind = device.kind();
     if !matches!(kind, DeviceKind::Gpu { .. }) || output.contains(&0) {
-        return Ok(Operand::from_data(cpu::from_windows(call, windows, &affine, output)?, device));
+        return from_windows(call, windows, affine, output, device);
     }
-    let packed = Packed { shape: call.shape.into(), sample: windows.sample };
-    let input = Shape::new([packed.words()]);
-    limits::check(kind, call, &input, DType::U32)?;
-    let mut words = call.reserve::<u32>(packed.words())?;
-    words.resize(packed.words(), 0);
-    let each = windows.size[0] * windows.size[1] * windows.channels * windows.sample.size();
-    let slots = bytemuck::cast_slice_mut(&mut words).chunks_exact_mut(each);
-    for (slot, index) in slots.zip(0..windows.count) {
-        slot.copy_from_slice((windows.get)(index).bytes);
-    }
-    let words = Operand::from_data(TensorData::new(words, input.clone()), device);
-    let task = Task::Affine(Affine { packed: Some(packed), ..affine });
-    Ok(route::unary::<Dispatch>(&Kernel::new(call.op, input, output, task), words))
+    limits::check(kind, call, &output, affine.dtype)?;
+    let packed = Packed { shape: call.shape.into(), sample: windows.sample, windowed: false };
+    let len = packed.words();
+    limits::check(kind, call, &[len], DType::U32)?;
+    let mut bytes = call.reserve::<u8>(4 * len)?;
+    (0..windows.count).for_each(|index| bytes.extend_from_slice((windows.get)(index).bytes));
+    bytes.resize(4 * len, 0);
+    let words = TensorData::from_bytes_vec(bytes, [len], DType::U32);
+    Ok(unpack(call.op, words, Affine { packed: Some(packed), ..affine }, output, device))
+}
+
+/// Uploads packed pixels, and maps them on the device.
+fn unpack(
+    op: &'static str,
+    words: TensorData,
+    affine: Affine,
+    output: Shape,
+    device: &DispatchDevice,
+) -> Operand<Dispatch> {
+    let words = Operand::from_data(words, device);
+    route::unary(&Kernel::new(op, words.shape(), output, Task::Affine(affine)), words)
 }
 
 /// Maps planes to the samples of pixels of shape `output`.
@@ -58,7 +89,7 @@ pub(crate) fn to_host<S: Element + Pod>(
         return Ok(Vec::new());
     }
     if let DeviceKind::Gpu { .. } = kind {
-        let packed = Packed { shape: output, sample: S::dtype() };
+        let packed = Packed { shape: output, sample: S::dtype(), windowed: false };
         output = Shape::new([packed.words()]);
         affine = Affine { dtype: DType::U32, packed: Some(packed), ..affine };
     }

@@ -7,8 +7,11 @@
 
 use burn::backend::{Backend, backend_extension};
 
-use super::device::KnownDevice;
-use crate::{kernels::stock::Operand, task::Kernel};
+use super::{device::KnownDevice, items::Items};
+use crate::{
+    kernels::stock::Operand,
+    task::{Kernel, Stack},
+};
 
 /// What a backend supplies. Call it through `route`, which does the checks.
 ///
@@ -30,4 +33,7 @@ pub trait Primitives: Backend<Device: KnownDevice> {
         #[extension_type] extra: Operand<Self>,
         kernel: &Kernel,
     ) -> Operand<Self>;
+
+    #[doc(hidden)]
+    fn launch_stack(#[extension_type] items: Items<Self>, stack: &Stack) -> Operand<Self>;
 }

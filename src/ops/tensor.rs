@@ -22,15 +22,19 @@ pub(super) fn primitive<const D: usize, K: Basic>(tensor: Tensor<D, K>) -> Dispa
     }
 }
 
+/// Tags a tensor from [`primitive`] with its kind.
+pub(super) fn operand<K: Basic>(x: DispatchTensor) -> Operand<Dispatch> {
+    match K::KIND {
+        Kind::Float => Operand::Float(x),
+        Kind::Int => Operand::Int(x),
+        Kind::Bool => Operand::Bool(x),
+    }
+}
+
 /// Runs a kernel on a tensor from [`primitive`], for an op that has no backend trait.
 #[track_caller]
 pub(super) fn run<const D: usize, K: Basic>(kernel: &Kernel, x: DispatchTensor) -> Tensor<D, K> {
-    let run = |x| route::unary::<Dispatch>(kernel, x);
-    Tensor::from_dispatch(match K::KIND {
-        Kind::Float => run(Operand::Float(x)).float(),
-        Kind::Int => run(Operand::Int(x)).int(),
-        Kind::Bool => run(Operand::Bool(x)).bool(),
-    })
+    Tensor::from_dispatch(route::unary(kernel, operand::<K>(x)).into_any())
 }
 
 /// Calls the backend trait method for the tensor kind `$kind`, and wraps its result.

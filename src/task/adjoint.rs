@@ -1,5 +1,7 @@
 //! The gradient of each kernel, as another kernel.
 
+use burn::tensor::DType;
+
 use super::{
     affine::{Affine, Arrangement, Direction},
     axis_map::AxisMap,
@@ -15,8 +17,8 @@ pub(crate) enum Saves {
 }
 
 impl Kernel {
-    /// The kernel that takes the output's gradient to the input's.
-    pub(crate) fn adjoint(&self) -> Kernel {
+    /// The kernel that takes the output's gradient to that of an input of this dtype.
+    pub(crate) fn adjoint(&self, dtype: DType) -> Kernel {
         let task = match &self.task {
             Task::Reshape | Task::AddSlice(_) | Task::AddInto(_) => Task::Reshape,
             Task::Shuffle(sub_axes) if sub_axes.iter().any(|s| s.from == Place::ABSENT) => {
@@ -42,6 +44,7 @@ impl Kernel {
                     Arrangement::Pixels => Arrangement::Planes,
                     same @ Arrangement::Same { .. } => same,
                 },
+                dtype,
                 ..affine.clone()
             }),
             Task::ReduceAdjoint(..)

@@ -45,6 +45,8 @@ pub(crate) enum Arrangement {
 pub(crate) struct Packed {
     pub shape: Shape,
     pub sample: DType,
+    /// Whether the words hold only what windows of `shape` cover, behind a table of where that is.
+    pub windowed: bool,
 }
 
 impl Affine {

@@ -87,6 +87,14 @@ impl Kernel {
         Self { op, input, output, task, run_ends: None }
     }
 
+    /// The gather that maps one axis and keeps the others.
+    pub(crate) fn along(op: &'static str, input: Shape, axis: usize, map: AxisMap) -> Self {
+        let mut maps: Vec<_> = input.iter().copied().map(AxisMap::keep).collect();
+        maps[axis] = map;
+        let output = maps.iter().map(|map| map.output).collect();
+        Self::new(op, input, output, Task::gather(maps))
+    }
+
     /// Whether the result is the input itself.
     pub(crate) fn is_identity(&self) -> bool {
         matches!(self.task, Task::Reshape) && self.input == self.output

@@ -1,5 +1,7 @@
 //! Tensors of different shapes, each padded to one place along a new first axis.
 
+use std::ops::Range;
+
 use burn::tensor::Shape;
 use smallvec::SmallVec;
 
@@ -19,6 +21,12 @@ pub struct Stack {
 }
 
 impl Stack {
+    /// The indices that an item of this shape takes up along each of its axes.
+    pub(crate) fn place(&self, item: &[usize]) -> SmallVec<[Range<usize>; 6]> {
+        let place = |(&len, &output)| if self.before { output - len..output } else { 0..len };
+        item.iter().zip(&self.output[1..]).map(place).collect()
+    }
+
     /// The gather that pads an item of this shape to its place.
     pub(crate) fn maps(&self, item: &[usize]) -> SmallVec<[AxisMap; 6]> {
         let map = |(&len, &output): (&usize, &usize)| {

@@ -47,4 +47,10 @@ impl<'a> Window<'a> {
             clamp(start)..clamp(start + self.size[axis] as i128)
         })
     }
+
+    /// The rows and the columns of the result that show the image: those covered, after mirroring.
+    pub fn shown(&self, size: [usize; 2]) -> [Range<usize>; 2] {
+        let [rows, Range { start, end }] = self.covered(size);
+        [rows, if self.mirror { size[1] - end..size[1] - start } else { start..end }]
+    }
 }

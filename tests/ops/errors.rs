@@ -23,7 +23,7 @@ matrix!(
 );
 
 #[track_caller]
-fn refused<T>(call: impl FnOnce() -> T, op: &str, reason: &str) {
+pub fn refused<T>(call: impl FnOnce() -> T, op: &str, reason: &str) {
     let message = catch(call).err().expect("the call is refused");
     assert!(message.starts_with(&format!("{op}: ")) && message.contains(reason), "{message}");
 }

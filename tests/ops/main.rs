@@ -19,6 +19,7 @@ macro_rules! matrix {
 }
 
 mod api;
+mod batches;
 mod check;
 mod configs;
 mod consumers;

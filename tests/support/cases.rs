@@ -1,6 +1,7 @@
 //! Runs reference cases: one JSON object a line, in the format of `docs/testing.md`.
 
 use std::{
+    cell::LazyCell,
     fs,
     path::{Path, PathBuf},
 };
@@ -10,7 +11,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::support::{
-    self, catch,
+    self,
+    batch::{Batch, host_dtype},
+    catch,
     op::{Op, float},
     tensor::Any,
 };
@@ -72,7 +75,8 @@ pub fn load() -> Vec<Case> {
 pub fn run(name: &str, device: &Device, cases: &[Case]) -> usize {
     let (mut passed, mut failed, mut unsupported) = (0, 0, 0);
     for case in cases {
-        match support::dtype(&case.dtype, device).map(|dtype| catch(|| case.check(dtype, device))) {
+        let dtype = host_dtype(&case.op, &case.dtype).or(support::dtype(&case.dtype, device));
+        match dtype.map(|dtype| catch(|| case.check(dtype, device))) {
             None => unsupported += 1,
             Some(Ok(Ok(()))) => passed += 1,
             Some(Ok(Err(reason)) | Err(reason)) => {
@@ -87,23 +91,30 @@ pub fn run(name: &str, device: &Device, cases: &[Case]) -> usize {
 
 impl Case {
     fn check(&self, dtype: DType, device: &Device) -> Result<(), String> {
-        let op = Op::parse(&self.op, &self.args);
-        let inputs = |device: &Device| -> Vec<Any> {
-            self.inputs.iter().map(|x| Any::from_data(x.to_data(dtype), device)).collect()
+        let data = || self.inputs.iter().map(|x| x.to_data(dtype));
+        let batch = Batch::parse(&self.op, &self.args, data(), device);
+        let op = LazyCell::new(|| Op::parse(&self.op, &self.args));
+        let name = batch.as_ref().map_or_else(|| op.name(), Batch::name);
+        let inputs = |device: &Device| match batch {
+            Some(Batch::Windows(_)) => Vec::new(),
+            _ => data().map(|x| Any::from_data(x, device)).collect(),
         };
-        let apply = |inputs: &[Any]| op.apply(inputs[0].clone(), inputs.get(1).cloned());
+        let apply = |inputs: &[Any]| match &batch {
+            Some(batch) => batch.stage(inputs)(),
+            None => op.apply(inputs[0].clone(), inputs.get(1).cloned()),
+        };
 
         let plain = inputs(device);
         if let Some(reason) = &self.error {
             return match catch(|| apply(&plain)) {
-                Err(message) if message.starts_with(op.name()) => Ok(()),
+                Err(message) if message.starts_with(name) => Ok(()),
                 Err(message) => Err(format!("refused without naming the op: {message}")),
                 Ok(_) => Err(format!("not refused: {reason}")),
             };
         }
         let output = self.output.as_ref().expect("an output or an error");
         let result =
-            if matches!(op, Op::ToTensor(_)) && !dtype.is_float() { DType::F32 } else { dtype };
+            if name.starts_with("image") && !dtype.is_float() { DType::F32 } else { dtype };
         output.compare("output", &apply(&plain), result, self.tolerance)?;
 
         let Some(upstream) = &self.upstream else {

@@ -1,6 +1,7 @@
 //! Shared by the tests and the benchmark: devices, tensors of any rank, and ops as data.
 #![allow(dead_code, reason = "each target that includes this uses a part of it")]
 
+pub mod batch;
 pub mod op;
 pub mod pattern;
 pub mod tensor;

@@ -61,8 +61,17 @@ pub fn float(value: &Value) -> f64 {
     }
 }
 
-fn get<T: for<'de> Deserialize<'de>>(value: &Value) -> T {
+pub fn get<T: for<'de> Deserialize<'de>>(value: &Value) -> T {
     T::deserialize(value).unwrap_or_else(|error| panic!("cannot read {value}: {error}"))
+}
+
+/// A fill value, which is 0 if it is absent.
+pub fn fill(value: &Value) -> Fill {
+    match value {
+        Value::Null => Fill::from(0),
+        Value::Bool(value) => Fill::from(*value),
+        value => get(value),
+    }
 }
 
 fn border(args: &Value, axis: usize) -> Border {
@@ -70,13 +79,7 @@ fn border(args: &Value, axis: usize) -> Border {
         Value::Array(pairs) => [&pairs[axis][0], &pairs[axis][1]],
         both => [both; 2],
     };
-    let fills = |key| {
-        pair(key).map(|value| match value {
-            Value::Null => Fill::from(0),
-            Value::Bool(value) => Fill::from(*value),
-            value => get(value),
-        })
-    };
+    let fills = |key| pair(key).map(fill);
     let lengths = || {
         get::<Option<usize>>(pair("stat_length")[0])
             .map(|before| (before, get(pair("stat_length")[1])))

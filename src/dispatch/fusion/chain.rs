@@ -84,7 +84,8 @@ fn normalize<B: FusionBackend + Primitives>(
     affine: &Affine,
 ) -> Fused<B> {
     if stock::affine::shifts(affine) || affine.scale != 1.0 || x.dtype().size() < 4 {
-        return Operand::Float(stock::affine::run(x, affine, constants::floats::<Fusion<B>>));
+        let upload = constants::floats::<Fusion<B>>;
+        return Operand::Float(stock::affine::run(x, affine, &kernel.output, upload));
     }
     let shape = stock::affine::statistics_shape(affine, x.rank()).into();
     let content = Content::floats(affine.std.iter().copied());

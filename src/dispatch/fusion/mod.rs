@@ -9,10 +9,10 @@ mod queue;
 
 use burn_fusion::{Fusion, FusionBackend};
 
-use super::primitives::Primitives;
+use super::{items::Items, primitives::Primitives};
 use crate::{
     kernels::stock::Operand,
-    task::{Extra, Kernel},
+    task::{Extra, Kernel, Stack},
 };
 
 impl<B: FusionBackend + Primitives> Primitives for Fusion<B> {
@@ -22,5 +22,9 @@ impl<B: FusionBackend + Primitives> Primitives for Fusion<B> {
 
     fn launch_with(x: Operand<Self>, extra: Operand<Self>, kernel: &Kernel) -> Operand<Self> {
         chain::run(kernel, x, kernel.extra().map(|_| extra))
+    }
+
+    fn launch_stack(Items(items): Items<Self>, stack: &Stack) -> Operand<Self> {
+        queue::stack(stack.clone(), items)
     }
 }

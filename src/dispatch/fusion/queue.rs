@@ -7,8 +7,13 @@ use burn_fusion::{
         CustomOpIr, HandleContainer, OperationFn, OperationIr, OperationOutput, StreamId, TensorIr,
     },
 };
+use burn_ir::TensorId;
 
-use crate::{dispatch::primitives::Primitives, kernels::stock::Operand, task::Kernel};
+use crate::{
+    dispatch::{items::Items, primitives::Primitives},
+    kernels::stock::Operand,
+    task::{Kernel, Stack},
+};
 
 /// Queues the kernel as a custom op, which ends the fusion block before it.
 pub(super) fn custom<B: FusionBackend + Primitives>(
@@ -48,14 +53,40 @@ pub(super) fn described<B: FusionBackend + Primitives>(
             None => B::launch(x, &kernel),
             Some(extra) => B::launch_with(x, resolve(handles, extra), &kernel),
         };
-        match result {
-            Operand::Float(y) => handles.register_float_tensor::<B>(&id, y),
-            Operand::Int(y) => handles.register_int_tensor::<B>(&id, y),
-            Operand::Bool(y) => handles.register_bool_tensor::<B>(&id, y),
-        }
+        store(handles, &id, result);
         Ok(())
     });
     Operand::from_any(client.register(StreamId::current(), description, run).output())
+}
+
+/// Queues a padded stack as a custom op.
+pub(super) fn stack<B: FusionBackend + Primitives>(
+    stack: Stack,
+    items: Vec<Operand<Fusion<B>>>,
+) -> Operand<Fusion<B>> {
+    let (client, dtype) = (items[0].as_any().client.clone(), items[0].as_any().dtype);
+    let id = client.create_empty_handle();
+    let inputs: Vec<_> = items.into_iter().map(|x| x.into_any().into_ir()).collect();
+    let description = OperationIr::Custom(CustomOpIr {
+        id: stack.op.into(),
+        inputs: inputs.clone(),
+        outputs: vec![TensorIr::uninit(id, stack.output.clone(), dtype)],
+        scalars: Vec::new(),
+    });
+    let run = OperationFn(move |handles: &mut HandleContainer<B::Handle>| {
+        let items = Items(inputs.iter().map(|x| resolve::<B>(handles, x)).collect());
+        store(handles, &id, B::launch_stack(items, &stack));
+        Ok(())
+    });
+    Operand::from_any(client.register(StreamId::current(), description, run).output())
+}
+
+fn store<B: FusionBackend>(handles: &mut HandleContainer<B::Handle>, id: &TensorId, y: Operand<B>) {
+    match y {
+        Operand::Float(y) => handles.register_float_tensor::<B>(id, y),
+        Operand::Int(y) => handles.register_int_tensor::<B>(id, y),
+        Operand::Bool(y) => handles.register_bool_tensor::<B>(id, y),
+    }
 }
 
 fn resolve<B: FusionBackend>(

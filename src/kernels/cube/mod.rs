@@ -11,6 +11,7 @@ mod affine;
 mod border;
 mod gather;
 mod shuffle;
+mod stack;
 mod sum;
 mod support;
 
@@ -29,6 +30,7 @@ pub(crate) use self::support::{
     limits::limits,
     table::{Cache, Content, Table},
 };
+pub(crate) use self::{affine::window_buffer, stack::stack};
 use crate::{
     kernels::trace,
     layout::{self, Order, Source},

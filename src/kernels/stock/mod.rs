@@ -8,6 +8,7 @@ mod border;
 mod gather;
 mod operand;
 mod shuffle;
+pub(crate) mod stack;
 mod sum;
 mod support;
 #[cfg(all(test, feature = "flex"))]
@@ -18,7 +19,7 @@ use burn::backend::{Backend, TensorMetadata};
 pub(crate) use self::operand::Operand;
 #[cfg(feature = "cube")]
 pub(crate) use self::support::sliced;
-use self::support::{MAX_RANK, laid_out, link};
+use self::support::{MAX_RANK, is_ndarray, laid_out, link};
 use crate::{
     error::{Call, Error, ensure},
     task::{Arrangement, Extra, Kernel, Task},
@@ -32,10 +33,6 @@ pub(crate) fn check<B: Backend>(kernel: &Kernel, x: &Operand<B>) -> Result<(), E
         "stock ops on NdArray give no gradient above rank {MAX_RANK}; turn on this crate's feature `ndarray`"
     );
     Ok(())
-}
-
-fn is_ndarray<B: Backend>(x: &Operand<B>) -> bool {
-    B::name(&x.device()).contains("ndarray")
 }
 
 /// Whether the composition would reshape to or from a rank that the backend cannot.
@@ -109,7 +106,7 @@ pub(crate) fn run<B: Backend>(
             let moves = !matches!(affine.arrangement, Arrangement::Same { .. });
             let x =
                 if moves && B::ad_enabled(&x.device()) { laid_out(x, &kernel.input) } else { x };
-            Operand::Float(affine::run(x, affine, support::floats::<B>))
+            Operand::Float(affine::run(x, affine, shape, support::floats::<B>))
         }
         Task::AddSlice(maps) => sum::add::slice_of_addend(x, extra.addend(), maps),
         Task::AddInto(maps) => sum::add::into_slice(x, extra.addend(), maps),

@@ -59,12 +59,12 @@ impl<B: Backend> TensorMetadata for Operand<B> {
     }
 }
 
-#[cfg(any(feature = "flex", feature = "ndarray", feature = "cube"))]
 impl<B, T> Operand<B>
 where
     B: Backend<FloatTensorPrimitive = T, IntTensorPrimitive = T, BoolTensorPrimitive = T>,
     T: TensorMetadata,
 {
+    #[cfg(any(feature = "flex", feature = "ndarray", feature = "cube"))]
     pub(crate) fn as_any(&self) -> &T {
         any!(self, x => x)
     }
@@ -73,6 +73,7 @@ where
         any!(self, x => x)
     }
 
+    #[cfg(any(feature = "flex", feature = "ndarray", feature = "cube"))]
     pub(crate) fn from_any(x: T) -> Self {
         match x.dtype() {
             DType::Bool(_) => Self::Bool(x),

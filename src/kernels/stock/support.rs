@@ -14,6 +14,10 @@ use crate::task::AxisMap;
 /// The highest rank that every backend reshapes to.
 pub(crate) const MAX_RANK: usize = 6;
 
+pub(crate) fn is_ndarray<B: Backend>(x: &Operand<B>) -> bool {
+    B::name(&x.device()).contains("ndarray")
+}
+
 /// `x`, contiguous and in this shape. On a GPU, Burn misreads some permuted layouts above rank 3,
 /// and a stock op may hand its input's layout on.
 pub(crate) fn laid_out<B: Backend>(x: Operand<B>, shape: &Shape) -> Operand<B> {

@@ -2,7 +2,7 @@
 
 use burn::{
     backend::{DispatchTensor, TensorMetadata},
-    tensor::{DType, Device, Shape, Tensor},
+    tensor::{Device, Shape, Tensor},
 };
 
 use super::{
@@ -86,10 +86,8 @@ fn from_buffers<S: Sample>(
             buffer.len()
         );
     }
-    let dtype = DType::from(options.dtype);
-    ensure!(call, device.supports_dtype(dtype), "the device lacks dtype {}", dtype.name());
-    let planes = channels - usize::from(options.drop_alpha && matches!(channels, 2 | 4));
-    let affine = options.affine(call, S::WHITE, planes, dtype)?;
+    let planes = options.planes(channels);
+    let affine = options.affine(call, S::WHITE, planes, options.dtype_on(call, device)?)?;
 
     let image = height * width * channels;
     let get = |index: usize| {
@@ -100,7 +98,7 @@ fn from_buffers<S: Sample>(
     let size = [height, width];
     let windows = Windows { count, size, channels, sample: S::dtype(), fill: None, get: &get };
     let output = planes_shape(&shape, planes);
-    pixels::from_host(call, &windows, affine, output, device.as_dispatch()).map(Operand::float)
+    pixels::from_images(call, &windows, affine, output, device.as_dispatch()).map(Operand::float)
 }
 
 /// Undoes [`image_from_bytes`]: turns `(.., C, H, W)` into samples in the order `(.., H, W, C)`.

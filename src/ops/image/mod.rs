@@ -1,10 +1,12 @@
 //! Images to tensors and back, and per-channel normalization.
 
+mod batch;
 mod bytes;
 mod options;
 mod per_channel;
 mod pixels;
 mod plan;
+mod view;
 
 use burn::{
     backend::{
@@ -14,14 +16,18 @@ use burn::{
     tensor::{AsIndex, DType, Shape, Tensor, kind::Numeric},
 };
 
+pub use batch::{
+    image_batch, image_batch_with_lengths, try_image_batch, try_image_batch_with_lengths,
+};
 pub use bytes::{image_from_bytes, image_into_bytes, try_image_from_bytes, try_image_into_bytes};
 pub use options::ImageOptions;
 pub use per_channel::PerChannel;
 pub(crate) use per_channel::check_statistics;
 pub use pixels::{Pixels, Sample};
 pub use plan::ImagePlan;
+pub use view::ImageView;
 
-use super::tensor::{Sealed, primitive};
+use super::tensor::{Sealed, operand, primitive};
 use crate::{
     dispatch::{Operand, Primitives},
     error::{Error, OrPanic},
@@ -29,7 +35,8 @@ use crate::{
 
 /// Turns pixels `(.., H, W, C)` into float planes `(.., C, H, W)`.
 ///
-/// An Int tensor gives f32. A Float tensor keeps its dtype and has a gradient.
+/// Unless options say otherwise, an Int tensor gives f32 and a Float tensor keeps its dtype. A Float
+/// tensor has a gradient.
 ///
 /// # Panics
 ///
@@ -69,6 +76,22 @@ pub trait ImageExt: Sized + Sealed {
         mean: impl Into<PerChannel>,
         std: impl Into<PerChannel>,
     ) -> Self::Planes;
+
+    /// What [`image_from_bytes`] does, for pixels that are already a tensor.
+    ///
+    /// The result has the options' dtype. The default scale is 65535 if the tensor's dtype is
+    /// `U16`, and 255 otherwise. Burn widens integers unless it is given a dtype, and WGSL has no
+    /// `U16`, so it is safest to name the scale of 16-bit samples.
+    ///
+    /// ```
+    /// use burn::prelude::*;
+    /// use burn_shapeops::prelude::*;
+    ///
+    /// let pixels = Tensor::<3, Int>::from_ints([[[0, 13107, 65535]]], &Device::default());
+    /// let x = pixels.image_to_tensor_with(&ImageOptions::new().with_scale(65535.0).with_bgr(true));
+    /// assert_eq!(x.into_data(), TensorData::from([[[1f32]], [[0.2]], [[0.]]]));
+    /// ```
+    fn image_to_tensor_with(self, options: &ImageOptions) -> Self::Planes;
 }
 
 impl<const D: usize, K: Numeric> ImageExt for Tensor<D, K> {
@@ -82,10 +105,14 @@ impl<const D: usize, K: Numeric> ImageExt for Tensor<D, K> {
     ) -> Tensor<D> {
         let x = primitive(self);
         let plan = ImagePlan::to_tensor(x.shape(), x.dtype(), mean, std).or_panic();
-        Tensor::from_dispatch(match x.dtype().is_float() {
-            true => Dispatch::float_image(x, &plan),
-            false => Dispatch::int_image(x, &plan),
-        })
+        Tensor::from_dispatch(plan.run(operand::<K>(x)).float())
+    }
+
+    #[track_caller]
+    fn image_to_tensor_with(self, options: &ImageOptions) -> Tensor<D> {
+        let x = primitive(self);
+        let plan = ImagePlan::with_options(x.shape(), x.dtype(), options).or_panic();
+        Tensor::from_dispatch(plan.run(operand::<K>(x)).float())
     }
 }
 
@@ -242,7 +269,7 @@ pub trait ImageOps: Primitives {
         plan.run::<Self>(Operand::Float(x)).float()
     }
 
-    /// Runs a plan from [`ImagePlan::to_tensor`] on an int tensor.
+    /// Runs a plan from [`ImagePlan::to_tensor`] or [`ImagePlan::with_options`] on an int tensor.
     #[track_caller]
     fn int_image(x: IntTensor<Self>, plan: &ImagePlan) -> FloatTensor<Self> {
         plan.run::<Self>(Operand::Int(x)).float()

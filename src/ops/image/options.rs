@@ -2,7 +2,7 @@
 
 use burn::{
     config::Config,
-    tensor::{DType, FloatDType},
+    tensor::{DType, Device, FloatDType},
 };
 use serde::{Deserialize, Serialize};
 
@@ -10,11 +10,14 @@ use super::per_channel::{self, PerChannel};
 use crate::{
     error::{AsWritten, Call, Error, ensure},
     ops::stored,
-    task::{Affine, Arrangement, Direction},
+    task::{Affine, Arrangement, Coefficients, Direction},
 };
 
-/// How [`image_from_bytes`](super::image_from_bytes) and [`image_into_bytes`](super::image_into_bytes) relate samples to floats:
-/// `x = (sample / scale - mean) / std`.
+/// How samples relate to floats: `x = (sample / scale - mean) / std`.
+///
+/// [`image_from_bytes`](crate::image_from_bytes), [`image_batch`](crate::image_batch) and
+/// [`image_to_tensor_with`](crate::ImageExt::image_to_tensor_with) go one way, and
+/// [`image_into_bytes`](crate::image_into_bytes) the other.
 ///
 /// It can be a field of a `Config`, or be stored as one. A field that is left out takes its default.
 ///
@@ -35,7 +38,8 @@ pub struct ImageOptions {
     #[serde(deserialize_with = "stored::optional")]
     scale: Option<f64>,
     bgr: bool,
-    pub(super) drop_alpha: bool,
+    drop_alpha: bool,
+    fill: Option<PerChannel>,
     pub(super) dtype: FloatDType,
 }
 
@@ -56,6 +60,7 @@ impl ImageOptions {
             scale: None,
             bgr: false,
             drop_alpha: false,
+            fill: None,
             dtype: FloatDType::F32,
         }
     }
@@ -70,7 +75,7 @@ impl ImageOptions {
         Self { std: std.into(), ..self }
     }
 
-    /// What samples are divided by. The default is 255 for `u8` and 65535 for `u16`.
+    /// What samples are divided by. The default is 65535 for `u16`, and 255 for all else.
     pub fn with_scale(self, scale: f64) -> Self {
         Self { scale: Some(scale), ..self }
     }
@@ -80,14 +85,62 @@ impl ImageOptions {
         Self { bgr, ..self }
     }
 
-    /// Whether [`image_from_bytes`](super::image_from_bytes) leaves out the last of two or four channels.
+    /// Whether the tensor leaves out the last of two or four channels.
     pub fn with_drop_alpha(self, drop_alpha: bool) -> Self {
         Self { drop_alpha, ..self }
     }
 
-    /// The dtype of the tensor that [`image_from_bytes`](super::image_from_bytes) makes.
+    /// The dtype of the tensor that is made.
     pub fn with_dtype(self, dtype: FloatDType) -> Self {
         Self { dtype, ..self }
+    }
+
+    /// The pixel that [`image_batch`](crate::image_batch) sees outside an image. Without one, the
+    /// tensor holds 0 there.
+    ///
+    /// It is converted like the others, so give it as the image would: whole samples, in the
+    /// image's order of channels. One value stands for all, and a dropped alpha needs none.
+    pub fn with_fill(self, fill: impl Into<PerChannel>) -> Self {
+        Self { fill: Some(fill.into()), ..self }
+    }
+
+    /// The tensor's channels, for pixels with this many.
+    pub(super) fn planes(&self, channels: usize) -> usize {
+        channels - usize::from(self.drop_alpha && matches!(channels, 2 | 4))
+    }
+
+    /// The tensor's dtype, if the device has it.
+    pub(super) fn dtype_on(&self, call: Call, device: &Device) -> Result<DType, Error> {
+        let dtype = DType::from(self.dtype);
+        ensure!(call, device.supports_dtype(dtype), "the device lacks dtype {}", dtype.name());
+        Ok(dtype)
+    }
+
+    /// The fill, if there is one, with a sample up to `white` for each channel of a pixel.
+    pub(super) fn fill(
+        &self,
+        call: Call,
+        white: f64,
+        channels: usize,
+    ) -> Result<Option<Coefficients>, Error> {
+        let Some(given @ PerChannel(values)) = &self.fill else {
+            return Ok(None);
+        };
+        let len = values.len();
+        ensure!(
+            call,
+            [1, channels, self.planes(channels)].contains(&len),
+            "fill {given:?} has {len} values for {channels} channels"
+        );
+        let valid =
+            values.iter().all(|value| value.fract() == 0.0 && (0.0..=white).contains(value));
+        ensure!(call, valid, "fill {given:?} must be whole samples from 0 to {white}");
+        let mut fill = Coefficients::new();
+        if channels > fill.inline_size() {
+            fill = call.reserve(channels)?.into();
+        }
+        fill.extend(values.iter().copied().cycle().take(channels));
+        Ok(Some(fill))
     }
 
     /// The conversion from samples to a tensor with this many channels of `dtype`.

@@ -14,7 +14,7 @@ use crate::{
     task::Coefficients,
 };
 
-/// A mean or a std: one number for all channels, or a list with one for each, in f32 or f64.
+/// A mean, a std or a fill: one number for all channels, or a list with one for each.
 ///
 /// ```
 /// use burn_shapeops::PerChannel;
@@ -46,7 +46,7 @@ macro_rules! from_number {
         }
     )*};
 }
-from_number!(f32 f64 i32);
+from_number!(f32 f64 i32 u8 u16);
 
 impl fmt::Debug for PerChannel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

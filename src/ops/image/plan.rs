@@ -1,12 +1,18 @@
 //! Turns the image ops' arguments into a kernel.
 
-use burn::tensor::{DType, Shape};
+use burn::{
+    backend::TensorMetadata,
+    tensor::{DType, Shape},
+};
 
-use super::per_channel::{self, PerChannel};
+use super::{
+    options::ImageOptions,
+    per_channel::{self, PerChannel},
+};
 use crate::{
     dispatch::{Operand, Primitives, route},
     error::{Call, Error, OrPanic, ensure},
-    task::{Affine, Arrangement, Direction, Kernel, Task},
+    task::{Affine, Arrangement, AxisMap, Direction, Kernel, Task},
 };
 
 /// A checked image conversion or normalization, for [`ImageOps`](super::ImageOps).
@@ -33,24 +39,26 @@ impl ImagePlan {
         mean: impl Into<PerChannel>,
         std: impl Into<PerChannel>,
     ) -> Result<Self, Error> {
+        let result = if dtype.is_float() { dtype } else { DType::F32 };
+        let options = ImageOptions::new().with_mean(mean).with_std(std).with_scale(255.0);
+        Self::with_options(shape, dtype, &options.with_dtype(result.into()))
+    }
+
+    /// Plans [`image_to_tensor_with`](super::ImageExt::image_to_tensor_with).
+    pub fn with_options(
+        shape: impl Into<Shape>,
+        dtype: DType,
+        options: &ImageOptions,
+    ) -> Result<Self, Error> {
         let shape = shape.into();
         let call = Call::new("image_to_tensor", &shape).check_input()?;
-        let float = dtype.is_float();
-        ensure!(
-            call,
-            float || dtype.is_int() || dtype.is_uint(),
-            "dtype {dtype:?} is not a number"
-        );
-        let [_, _, channels] = last_three(call)?;
-        let result = if float { dtype } else { DType::F32 };
-        let [mean, std] = per_channel::checked(call, channels, result, mean.into(), std.into())?;
-        let affine = Affine {
-            scale: 255.0,
-            ..Affine::new(Direction::Normalize, Arrangement::Planes, mean, std, result)
-        };
-        let output = planes_shape(&shape, channels);
-        let kernel = Kernel::new(call.op, shape, output, Task::Affine(affine));
-        Ok(Self { dtype, kernel })
+        let number = dtype.is_float() || dtype.is_int() || dtype.is_uint();
+        ensure!(call, number, "dtype {dtype:?} is not a number");
+        let planes = options.planes(last_three(call)?[2]);
+        let white = if dtype == DType::U16 { u16::MAX } else { u8::MAX.into() };
+        let affine = options.affine(call, white.into(), planes, options.dtype.into())?;
+        let output = planes_shape(&shape, planes);
+        Ok(Self { dtype, kernel: Kernel::new(call.op, shape, output, Task::Affine(affine)) })
     }
 
     /// Plans [`normalize_dim`](super::NormalizeExt::normalize_dim).
@@ -105,9 +113,28 @@ impl ImagePlan {
         Ok(Self { dtype, kernel })
     }
 
+    fn check<B: Primitives>(&self, x: &Operand<B>) -> Result<(), Error> {
+        let call = Call::new(self.kernel.op, &self.kernel.input);
+        let dtype = self.kernel.dtype(self.dtype);
+        let known = dtype == self.dtype || dtype == DType::F32;
+        let supported = known || B::supports_dtype(&x.device(), dtype);
+        ensure!(call, supported, "the device lacks dtype {}", dtype.name());
+        route::check_dtype(call.op, x, self.dtype)
+    }
+
     #[track_caller]
     pub(super) fn run<B: Primitives>(&self, x: Operand<B>) -> Operand<B> {
-        route::check_dtype(self.kernel.op, &x, self.dtype).or_panic();
+        let Kernel { op, input, output, .. } = &self.kernel;
+        self.check(&x).or_panic();
+        // No affine map adds a channel, as the adjoint of one that drops alpha would have to.
+        let drops = output.num_elements() < input.num_elements();
+        if drops && self.dtype.is_float() && B::ad_enabled(&x.device()) {
+            let last = input.len() - 1;
+            let opaque = AxisMap::slice(input[last], &(..-1).into());
+            let slice = Kernel::along(op, input.clone(), last, opaque);
+            let rest = Kernel { input: slice.output.clone(), ..self.kernel.clone() };
+            return route::unary(&rest, route::unary(&slice, x));
+        }
         route::unary(&self.kernel, x)
     }
 }

@@ -50,7 +50,7 @@ impl From<bf16> for Fill {
 
 impl Fill {
     /// The value as `dtype` holds it, if it can.
-    pub(super) fn to_dtype(self, dtype: DType) -> Option<Number> {
+    pub(crate) fn to_dtype(self, dtype: DType) -> Option<Number> {
         if dtype.is_float() {
             let exact = match self.0 {
                 Number::Int(value) => value as f64,

@@ -2,6 +2,7 @@
 
 mod counts;
 mod plan;
+mod rows;
 
 use burn::{
     backend::{
@@ -14,7 +15,10 @@ use burn::{
 pub use counts::Counts;
 pub use plan::RepeatPlan;
 
-use super::tensor::{Sealed, by_kind, primitive};
+use super::{
+    lengths::Lengths,
+    tensor::{Sealed, by_kind, operand, primitive},
+};
 use crate::{
     dispatch::{Operand, Primitives},
     error::{Error, OrPanic},
@@ -98,6 +102,76 @@ pub trait RepeatExt: Sized + Sealed {
         counts: Tensor<1, Int>,
         output_size: Option<usize>,
     ) -> Result<Self, Error>;
+
+    /// Repeats along `dim`, with a row of `counts` for each index of axis 0: FastSpeech's length
+    /// regulator. A row of one count stands for the whole axis.
+    ///
+    /// With `Some(n)` nothing is read back from the device: each item is cut, or filled with zeros,
+    /// to `n` elements along `dim`, and a negative count acts as 0. With `None` the counts are read
+    /// back and checked, and each item is filled with zeros to the longest.
+    ///
+    /// # Panics
+    ///
+    /// Also if `dim` is axis 0, or `counts` does not have a row for each item.
+    ///
+    /// ```
+    /// use burn::prelude::*;
+    /// use burn_shapeops::prelude::*;
+    ///
+    /// let device = Device::default();
+    /// let x = Tensor::<2>::from_floats([[1., 2.], [3., 4.]], &device);
+    /// let y = x.repeat_interleave_rows(1, Tensor::from_ints([[2, 1], [0, 2]], &device), None);
+    /// assert_eq!(y.into_data(), TensorData::from([[1f32, 1., 2.], [4., 4., 0.]]));
+    /// ```
+    #[track_caller]
+    fn repeat_interleave_rows(
+        self,
+        dim: impl AsIndex,
+        counts: Tensor<2, Int>,
+        output_size: Option<usize>,
+    ) -> Self {
+        self.try_repeat_interleave_rows(dim, counts, output_size).or_panic()
+    }
+
+    /// [`repeat_interleave_rows`](Self::repeat_interleave_rows), returning its error.
+    fn try_repeat_interleave_rows(
+        self,
+        dim: impl AsIndex,
+        counts: Tensor<2, Int>,
+        output_size: Option<usize>,
+    ) -> Result<Self, Error>;
+
+    /// [`repeat_interleave_rows`](Self::repeat_interleave_rows), with the [`Lengths`] of the items
+    /// after any cut.
+    ///
+    /// ```
+    /// use burn::prelude::*;
+    /// use burn_shapeops::prelude::*;
+    ///
+    /// let device = Device::default();
+    /// let counts = Tensor::from_ints([[2, 7], [1, 2]], &device);
+    /// let x = Tensor::<2>::ones([2, 2], &device);
+    /// let (_, lengths) = x.repeat_interleave_rows_with_lengths(1, counts, Some(4));
+    /// assert!(lengths.along(1).into_data().iter::<i64>().eq([4, 3]));
+    /// ```
+    #[track_caller]
+    fn repeat_interleave_rows_with_lengths(
+        self,
+        dim: impl AsIndex,
+        counts: Tensor<2, Int>,
+        output_size: Option<usize>,
+    ) -> (Self, Lengths) {
+        self.try_repeat_interleave_rows_with_lengths(dim, counts, output_size).or_panic()
+    }
+
+    /// [`repeat_interleave_rows_with_lengths`](Self::repeat_interleave_rows_with_lengths),
+    /// returning its error.
+    fn try_repeat_interleave_rows_with_lengths(
+        self,
+        dim: impl AsIndex,
+        counts: Tensor<2, Int>,
+        output_size: Option<usize>,
+    ) -> Result<(Self, Lengths), Error>;
 }
 
 impl<const D: usize, K: Basic> RepeatExt for Tensor<D, K> {
@@ -143,6 +217,32 @@ impl<const D: usize, K: Basic> RepeatExt for Tensor<D, K> {
             )
         ))
     }
+
+    #[track_caller]
+    fn try_repeat_interleave_rows(
+        self,
+        dim: impl AsIndex,
+        counts: Tensor<2, Int>,
+        output_size: Option<usize>,
+    ) -> Result<Self, Error> {
+        let (x, counts) = (primitive(self), primitive(counts.without_autodiff()));
+        let plan = rows::plan(&x, dim.as_index(), &counts, output_size)?;
+        Ok(Self::from_dispatch(plan.run(operand::<K>(x), Some(counts)).into_any()))
+    }
+
+    #[track_caller]
+    fn try_repeat_interleave_rows_with_lengths(
+        self,
+        dim: impl AsIndex,
+        counts: Tensor<2, Int>,
+        output_size: Option<usize>,
+    ) -> Result<(Self, Lengths), Error> {
+        let (x, counts) = (primitive(self), primitive(counts.without_autodiff()));
+        let plan = rows::plan(&x, dim.as_index(), &counts, output_size)?;
+        let y = plan.run(operand::<K>(x), Some(counts.clone())).into_any();
+        let lengths = rows::lengths(&plan, counts, &y)?;
+        Ok((Self::from_dispatch(y), lengths))
+    }
 }
 
 /// The plan for counts in a tensor, and that tensor if it stays on the device.
@@ -183,7 +283,8 @@ pub fn repeat_output_shape(
 
 /// Runs a [`RepeatPlan`] on backend primitives.
 ///
-/// `counts` is `Some` for a plan from [`RepeatPlan::with_output_size`], and `None` otherwise.
+/// `counts` is `Some` for a plan from [`RepeatPlan::with_output_size`] or
+/// [`RepeatPlan::with_rows`], and `None` otherwise.
 ///
 /// ```
 /// use burn::{backend::Dispatch, prelude::*};

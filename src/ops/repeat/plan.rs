@@ -8,7 +8,7 @@ use burn::{
 };
 use smallvec::SmallVec;
 
-use super::counts::{CountList, Counts};
+use super::counts::{self, CountList, Counts};
 use crate::{
     dispatch::{KnownDevice, Operand, Primitives, route},
     error::{Call, Error, OrPanic, ensure},
@@ -16,6 +16,7 @@ use crate::{
 };
 
 const OP: &str = "repeat_interleave";
+pub(super) const ROWS: &str = "repeat_interleave_rows";
 
 /// A checked repeat, for [`RepeatOps`](super::RepeatOps).
 ///
@@ -30,8 +31,8 @@ pub struct RepeatPlan {
     input: Shape,
     /// Its input is flat, if a list of counts is for the flattened tensor.
     kernel: Kernel,
-    /// The axis, and the length of a tensor of counts that stays on the device.
-    counts: Option<[usize; 2]>,
+    /// The axis, and the shape of a tensor of counts that stays on the device.
+    pub(super) counts: Option<(usize, Shape)>,
 }
 
 impl RepeatPlan {
@@ -65,10 +66,7 @@ impl RepeatPlan {
         check_count_len(call, counts.dims()[0], shape[axis])?;
         let data = route::read(OP, Operand::<Dispatch>::Int(counts.into_dispatch()))?;
         let mut counts = call.reserve::<i128>(data.num_elements())?;
-        match data.dtype() {
-            DType::U64 => counts.extend(data.iter::<u64>().map(i128::from)),
-            _ => counts.extend(data.iter::<i64>().map(i128::from)),
-        }
+        counts.extend(counts::widened(&data));
         Self::listed(call, Some(axis), shape[axis], &counts)
     }
 
@@ -82,17 +80,37 @@ impl RepeatPlan {
     ) -> Result<Self, Error> {
         let shape = shape.into();
         let call = Call::new(OP, &shape).check_input()?;
-        let axis = call.axis(dim)?;
-        check_count_len(call, counts_len, shape[axis])?;
-        let cause = format_args!("output_size {output_size}");
-        let output = resized(call, Some(axis), output_size as i128, cause)?;
-        let kernel = runs(shape.clone(), output, axis, output_size);
-        Ok(Self { input: shape, kernel, counts: Some([axis, counts_len]) })
+        Self::scanned(call, call.axis(dim)?, Shape::new([counts_len]), output_size)
+    }
+
+    /// Plans a repeat with a row of counts for each index of axis 0. The counts stay on the
+    /// device, and the result has `output_size` along `dim`.
+    pub fn with_rows(
+        shape: impl Into<Shape>,
+        dim: isize,
+        counts_shape: [usize; 2],
+        output_size: usize,
+    ) -> Result<Self, Error> {
+        let shape = shape.into();
+        let call = Call::new(ROWS, &shape).check_input()?;
+        let (axis, rows) = (call.axis(dim)?, counts_shape[0]);
+        ensure!(call, axis > 0, "dim {dim} is the axis of the items, which cannot repeat");
+        ensure!(call, rows == shape[0], "got {rows} rows of counts for {} items", shape[0]);
+        Self::scanned(call, axis, Shape::new(counts_shape), output_size)
     }
 
     /// The shape of the result.
     pub fn output_shape(&self) -> &Shape {
         &self.kernel.output
+    }
+
+    fn scanned(call: Call, axis: usize, counts: Shape, size: usize) -> Result<Self, Error> {
+        let (len, per_item) = (call.shape[axis], counts.len() == 2);
+        check_count_len(call, counts[counts.len() - 1], len)?;
+        resized(call, Some(axis), size as i128, format_args!("output_size {size}"))?;
+        let map = AxisMap::new(len, size, Rule::Runs { longest: size, per_item });
+        let kernel = Kernel::along(call.op, copied(call.shape), axis, map);
+        Ok(Self { input: copied(call.shape), kernel, counts: Some((axis, counts)) })
     }
 
     fn uniform(call: Call, axis: Option<usize>, len: usize, count: i128) -> Result<Self, Error> {
@@ -125,10 +143,12 @@ impl RepeatPlan {
             longest = longest.max(count);
             ends.push(total as i64);
         }
-        let output = resized(call, axis, total, format_args!("counts that sum to {total}"))?;
+        resized(call, axis, total, format_args!("counts that sum to {total}"))?;
         let input = copied(call.shape);
         let source = axis.map_or_else(|| input.clone().flatten(), |_| input.clone());
-        let kernel = runs(source, output, axis.unwrap_or(0), longest as usize);
+        let rule = Rule::Runs { longest: longest as usize, per_item: false };
+        let map = AxisMap::new(len, total as usize, rule);
+        let kernel = Kernel::along(OP, source, axis.unwrap_or(0), map);
         Ok(Self {
             input,
             kernel: Kernel { run_ends: Some(Arc::new(ends)), ..kernel },
@@ -136,12 +156,19 @@ impl RepeatPlan {
         })
     }
 
-    /// The kernel that turns a tensor of counts into run ends, if any are needed.
-    fn scan<B: Primitives>(&self, device: &B::Device) -> Option<Kernel> {
-        let [axis, len] = self.counts.filter(|_| !self.kernel.is_all_zeros())?;
-        let (limit, dtype) = (self.kernel.output[axis], route::run_end_dtype::<B>(device));
-        let ends = Shape::new([self.input[axis]]);
-        Some(Kernel::new(OP, Shape::new([len]), ends, Task::Scan { limit, dtype }))
+    /// The kernel that turns a tensor of counts into run ends, unless there is no run.
+    pub(super) fn scan<B: Primitives>(&self, device: &B::Device) -> Option<Kernel> {
+        let (axis, counts) = self.counts.as_ref()?;
+        let (limit, dtype) = (self.kernel.output[*axis], route::run_end_dtype::<B>(device));
+        let mut ends = counts.clone();
+        ends[counts.len() - 1] = self.input[*axis];
+        let scan = Kernel::new(self.kernel.op, counts.clone(), ends, Task::Scan { limit, dtype });
+        (limit > 0 && !scan.is_all_zeros()).then_some(scan)
+    }
+
+    /// That kernel, if the repeat reads anything.
+    fn needed_scan<B: Primitives>(&self, device: &B::Device) -> Option<Kernel> {
+        self.scan::<B>(device).filter(|_| !self.kernel.is_all_zeros())
     }
 
     pub(super) fn check_counts<B: Primitives>(
@@ -149,18 +176,20 @@ impl RepeatPlan {
         device: &B::Device,
         counts: Option<&IntTensor<B>>,
     ) -> Result<(), Error> {
-        let call = Call::new(OP, &self.input);
-        let given = "counts must be given with a plan from with_output_size, and only then";
+        let call = Call::new(self.kernel.op, &self.input);
+        let given =
+            "counts must be given with a plan from with_output_size or with_rows, and only then";
         ensure!(call, self.counts.is_some() == counts.is_some(), "{given}");
-        let Some(([_, len], counts)) = self.counts.zip(counts) else {
+        let Some(((_, planned), counts)) = self.counts.as_ref().zip(counts) else {
             return Ok(());
         };
         let (shape, dtype) = (counts.shape(), counts.dtype());
         ensure!(
             call,
-            shape[..] == [len],
-            "counts has shape {:?}; the plan is for [{len}]",
-            &shape[..]
+            shape == *planned,
+            "counts has shape {:?}; the plan is for {:?}",
+            &shape[..],
+            &planned[..]
         );
         ensure!(call, dtype.is_int() || dtype.is_uint(), "counts has dtype {dtype:?}");
         route::check_device(call, "counts", &counts.device(), device)
@@ -171,7 +200,7 @@ impl RepeatPlan {
         device: &B::Device,
         dtype: DType,
     ) -> Result<(), Error> {
-        let scan = self.scan::<B>(device);
+        let scan = self.needed_scan::<B>(device);
         let scan = scan.iter().map(|scan| (scan, scan.dtype(dtype)));
         let kernels: SmallVec<[_; 2]> = scan.chain([(&self.kernel, dtype)]).collect();
         route::check_room(device.kind(), &kernels)
@@ -186,10 +215,10 @@ impl RepeatPlan {
         let mut ends = Extra::None;
         if self.counts.is_some() || counts.is_some() {
             let device = x.device();
-            route::check_shape(OP, &x.shape(), &self.input).or_panic();
+            route::check_shape(self.kernel.op, &x.shape(), &self.input).or_panic();
             self.check_counts::<B>(&device, counts.as_ref()).or_panic();
             self.check_room::<B>(&device, x.dtype()).or_panic();
-            if let Some((scan, counts)) = self.scan::<B>(&device).zip(counts) {
+            if let Some((scan, counts)) = self.needed_scan::<B>(&device).zip(counts) {
                 ends = Extra::RunEnds(route::unary(&scan, Operand::Int(counts)));
             }
         }
@@ -199,13 +228,6 @@ impl RepeatPlan {
         }
         route::run(&self.kernel, x, ends)
     }
-}
-
-/// The gather that repeats along `axis` by a table, in runs no longer than `longest`.
-fn runs(input: Shape, output: Shape, axis: usize, longest: usize) -> Kernel {
-    let mut maps: Vec<_> = input.iter().copied().map(AxisMap::keep).collect();
-    maps[axis] = AxisMap::new(input[axis], output[axis], Rule::Runs { longest, per_item: false });
-    Kernel::new(OP, input, output, Task::Gather(maps))
 }
 
 /// One `memcpy`, where `clone` and `into` go element by element.

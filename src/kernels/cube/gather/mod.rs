@@ -32,9 +32,19 @@ fn gather_kernel<M: Size>(
         terminate!();
     }
     let spots = from.spots(ABSOLUTE_POS, comptime![VECTOR / width]);
+    output[ABSOLUTE_POS] = gathered::<M>(input, &spots, width);
+}
+
+/// The vector of the elements at `spots`, which have `width` bytes each.
+#[cube]
+pub(crate) fn gathered<M: Size>(
+    input: &[Vector<u32, M>],
+    spots: &Sequence<Spot>,
+    #[comptime] width: usize,
+) -> Words {
     let mut words = Words::empty();
     if comptime![width >= 4] {
-        check_spots(&spots, input.len());
+        check_spots(spots, input.len());
         let each = comptime![width / 4];
         #[unroll]
         for lane in 0..comptime![4 / each] {
@@ -52,7 +62,7 @@ fn gather_kernel<M: Size>(
     } else {
         let each = comptime![4 / width];
         // The buffer's length leaves out a last word that is partial.
-        check_spots(&spots, (input.len() + 1) * each - 1);
+        check_spots(spots, (input.len() + 1) * each - 1);
         #[unroll]
         for word in 0..4usize {
             let mut packed = 0u32;
@@ -64,7 +74,7 @@ fn gather_kernel<M: Size>(
             words.insert(word, packed);
         }
     }
-    output[ABSOLUTE_POS] = words;
+    words
 }
 
 /// An element of one or two bytes, in the low bits.
@@ -88,22 +98,14 @@ pub(crate) fn run(
 /// [`run`], into an output that is already allocated.
 pub(crate) fn into(
     x: &CubeTensor,
-    mut source: Source,
+    source: Source,
     table: Option<&RunTable>,
     output: Output,
 ) -> CubeTensor {
     let indices = Indices::new(&[x, &output.tensor], 0);
-    if x.meta.num_elements() == 0 {
-        source.offset = 0;
-        source.axes.iter_mut().for_each(|axis| axis.stride = 0);
-    }
     let size = x.dtype.size();
     let vectors = (source.len() * size).div_ceil(VECTOR);
-    // Each load costs a unit an index of its own, so elements travel together where they can.
-    let mut widths =
-        [VECTOR, size_of::<u32>()].into_iter().filter(|&width| width > size && is_aligned(x));
-    let grouped = widths.find_map(|width| Some((source.grouped(width / size)?, width)));
-    let (source, width) = grouped.unwrap_or((source, size));
+    let (source, width) = widest(x, source);
     trace(match width {
         VECTOR => "gpu gather of vectors",
         _ if width > size => "gpu gather of words",
@@ -128,6 +130,20 @@ pub(crate) fn into(
         );
     }
     output.tensor
+}
+
+/// The source in the widest pieces that can be loaded from `x` at once, and their bytes.
+pub(crate) fn widest(x: &CubeTensor, mut source: Source) -> (Source, usize) {
+    if x.meta.num_elements() == 0 {
+        source.offset = 0;
+        source.axes.iter_mut().for_each(|axis| axis.stride = 0);
+    }
+    let size = x.dtype.size();
+    // Each load costs a unit an index of its own, so elements travel together where they can.
+    let mut widths =
+        [VECTOR, size_of::<u32>()].into_iter().filter(|&width| width > size && is_aligned(x));
+    let grouped = widths.find_map(|width| Some((source.grouped(width / size)?, width)));
+    grouped.unwrap_or((source, size))
 }
 
 /// A contiguous copy of `x`.

@@ -2,13 +2,13 @@
 
 use burn::{
     backend::{Backend, TensorMetadata, tensor::FloatTensor},
-    tensor::FloatDType,
+    tensor::DType,
 };
 
 use crate::{
     kernels::stock::{
         operand::Operand,
-        support::{cast, widen},
+        support::{cast, indices, widen},
     },
     task::{Affine, Direction},
 };
@@ -17,15 +17,24 @@ use crate::{
 pub(crate) fn run<B: Backend>(
     x: Operand<B>,
     affine: &Affine,
+    output: &[usize],
     upload: impl Fn(Vec<f64>, &[usize], &FloatTensor<B>) -> FloatTensor<B>,
 ) -> FloatTensor<B> {
     let mut axes: Vec<_> = (0..x.rank()).collect();
     affine.to_output_order(&mut axes);
     let x = if axes.is_sorted() { x } else { x.permute(&axes) };
+    let real = if affine.dtype == DType::F64 { DType::F64 } else { DType::F32 };
     let mut x = match x {
+        Operand::Float(x) if [x.dtype(), real].contains(&DType::F64) => cast::<B>(x, real),
         Operand::Float(x) => widen::<B>(x),
-        x => B::int_into_float(x.int(), FloatDType::F32),
+        x => B::int_into_float(x.int(), real.into()),
     };
+    let axis = affine.channel_axis(axes.len());
+    if affine.bgr || x.shape()[axis] != output[axis] {
+        let sources = (0..output[axis]).map(|channel| affine.source_channel(channel) as i64);
+        let sources = indices::<B>(sources.collect(), &x.device());
+        x = B::float_select(x, axis, sources);
+    }
 
     let mut shape = statistics_shape(affine, axes.len());
     let mean = shifts(affine).then(|| upload(affine.mean.to_vec(), &shape, &x));
@@ -57,4 +66,32 @@ pub(crate) fn shifts(affine: &Affine) -> bool {
         Direction::Restore => -0.0,
     };
     affine.mean.iter().any(|mean| mean.to_bits() != neutral.to_bits())
+}
+
+#[cfg(all(test, feature = "flex"))]
+mod tests {
+    use burn::{backend::Dispatch, prelude::*};
+
+    use super::*;
+    use crate::{kernels::stock::support::floats, task::Arrangement};
+
+    #[test]
+    fn channels_are_swapped_and_dropped_and_the_dtype_changes() {
+        let (mean, std) = ([1.0, 0.0, 0.0][..].into(), [1.0, 2.0, 4.0][..].into());
+        let affine = Affine::new(Direction::Normalize, Arrangement::Planes, mean, std, DType::F64);
+        let affine = Affine { bgr: true, scale: 0.5, ..affine };
+        let planes = |x| {
+            Tensor::<3>::from_dispatch(run::<Dispatch>(x, &affine, &[3, 1, 1], floats::<Dispatch>))
+        };
+        let (device, want) =
+            (Device::flex().autodiff(), TensorData::from([[[5f64]], [[2.]], [[0.5]]]));
+        let ints = Tensor::<3, Int>::from_ints([[[1, 2, 3, 4]]], &device);
+        assert_eq!(planes(Operand::Int(ints.clone().into_dispatch())).into_data(), want);
+
+        let x = ints.float().require_grad();
+        let y = planes(Operand::Float(x.clone().into_dispatch()));
+        assert_eq!(y.to_data(), want);
+        let grad = x.grad(&y.backward()).unwrap();
+        assert_eq!(grad.into_data(), TensorData::from([[[0.5f32, 1., 2., 0.]]]));
+    }
 }

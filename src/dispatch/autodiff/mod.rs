@@ -1,8 +1,13 @@
 //! Records kernels in burn-autodiff's graph.
 
+mod stack;
+
 use std::sync::Arc;
 
-use burn::backend::{AutodiffBackend, tensor::FloatTensor};
+use burn::{
+    backend::{AutodiffBackend, TensorMetadata, tensor::FloatTensor},
+    tensor::DType,
+};
 use burn_autodiff::{
     Autodiff, NodeId,
     checkpoint::{
@@ -13,10 +18,10 @@ use burn_autodiff::{
     ops::{Backward, Ops, OpsKind, binary, unary},
 };
 
-use super::{primitives::Primitives, route};
+use super::{items::Items, primitives::Primitives, route};
 use crate::{
     kernels::stock::Operand,
-    task::{Extra, Kernel, Saves},
+    task::{Extra, Kernel, Saves, Stack},
 };
 
 /// A kernel, with whatever it takes beside the tensors that have a gradient.
@@ -31,12 +36,13 @@ struct Applied<B: Primitives> {
 struct Adjoint;
 
 impl<B: Primitives> Backward<B, 1> for Adjoint {
-    type State = Applied<B>;
+    /// With the input's dtype.
+    type State = (Applied<B>, DType);
 
-    fn backward(self, ops: Ops<Applied<B>, 1>, grads: &mut Gradients, _: &mut Checkpointer) {
-        let Applied { kernel, extra } = ops.state;
+    fn backward(self, ops: Ops<Self::State, 1>, grads: &mut Gradients, _: &mut Checkpointer) {
+        let (Applied { kernel, extra }, dtype) = ops.state;
         unary::<B, _>(ops.parents, ops.node, grads, |grad| {
-            route::run(&kernel.adjoint(), Operand::Float(grad), extra).float()
+            route::run(&kernel.adjoint(dtype), Operand::Float(grad), extra).float()
         });
     }
 }
@@ -50,7 +56,9 @@ impl<B: Primitives> Backward<B, 2> for Adjoint {
             ops.parents,
             ops.node,
             grads,
-            |grad| route::unary::<B>(&ops.state.adjoint(), Operand::Float(grad)).float(),
+            |grad| {
+                route::unary::<B>(&ops.state.adjoint(grad.dtype()), Operand::Float(grad)).float()
+            },
             |grad| route::unary::<B>(&for_addend(), Operand::Float(grad)).float(),
         );
     }
@@ -88,6 +96,10 @@ impl<B: Primitives, C: CheckpointStrategy> Primitives for Autodiff<B, C> {
             (x, extra) => record(kernel, x, extra.map(untracked)),
         }
     }
+
+    fn launch_stack(Items(items): Items<Self>, stack: &Stack) -> Operand<Self> {
+        stack::record(stack, items)
+    }
 }
 
 fn untracked<B: Primitives, C: CheckpointStrategy>(x: Operand<Autodiff<B, C>>) -> Operand<B> {
@@ -116,7 +128,7 @@ fn record<B: Primitives, C: CheckpointStrategy>(
         .retro_forward(Recompute { applied: applied.clone(), input: x.id(), addend: None })
         .parents([&x])
         .stateful();
-    let x = Operand::Float(x.into_primitive());
+    let (dtype, x) = (x.dtype(), Operand::Float(x.into_primitive()));
     let saves = if matches!(prep, OpsKind::Tracked(_)) { kernel.saves() } else { Saves::Nothing };
     let input = (saves == Saves::Input).then(|| x.clone());
     let y = route::run(kernel, x, applied.extra.clone()).float();
@@ -126,7 +138,7 @@ fn record<B: Primitives, C: CheckpointStrategy>(
             if let Some(saved) = input.or(output) {
                 applied.extra = Extra::Saved(saved);
             }
-            prep.finish(applied, y)
+            prep.finish((applied, dtype), y)
         }
         OpsKind::UnTracked(prep) => prep.finish(y),
     })

@@ -1,0 +1,124 @@
+//! Records a padded stack in burn-autodiff's graph.
+//!
+//! Outside Burn a node has a fixed number of parents. So the items are the leaves of a tree, whose
+//! inner nodes all stand for the one result and hand its gradient down untouched.
+
+use std::{array, collections::VecDeque};
+
+use burn::{
+    backend::{AutodiffBackend, TensorMetadata, tensor::FloatTensor},
+    tensor::{Shape, Slice},
+};
+use burn_autodiff::{
+    Autodiff,
+    checkpoint::{base::Checkpointer, strategy::CheckpointStrategy},
+    grads::Gradients,
+    ops::{Backward, Ops, OpsKind},
+};
+
+use crate::{
+    dispatch::{
+        device::{DeviceKind, KnownDevice},
+        items::Items,
+        primitives::Primitives,
+        route,
+    },
+    kernels::stock::Operand,
+    task::{AxisMap, Kernel, Stack, Task},
+};
+
+const PARENTS: usize = 16;
+
+/// What a parent takes of the result's gradient.
+#[derive(Clone, Debug)]
+enum Share {
+    All,
+    Item { index: usize, shape: Shape },
+}
+
+#[derive(Debug)]
+struct Unstack;
+
+impl<B: Primitives> Backward<B, PARENTS> for Unstack {
+    type State = (Stack, [Share; PARENTS]);
+
+    fn backward(self, ops: Ops<Self::State, PARENTS>, grads: &mut Gradients, _: &mut Checkpointer) {
+        let (grad, (stack, shares)) = (grads.consume::<B>(&ops.node), ops.state);
+        for (parent, share) in ops.parents.into_iter().zip(shares) {
+            let Some(parent) = parent else { continue };
+            let grad = match share {
+                Share::All => grad.clone(),
+                Share::Item { index, shape } => cut::<B>(&stack, index, shape, grad.clone()),
+            };
+            grads.register::<B>(parent.id, grad);
+        }
+    }
+}
+
+/// The part of `grad` where the item with this index and shape lies.
+fn cut<B: Primitives>(
+    stack: &Stack,
+    index: usize,
+    shape: Shape,
+    grad: FloatTensor<B>,
+) -> FloatTensor<B> {
+    let place = std::iter::once(index..index + 1).chain(stack.place(&shape));
+    let slices: Vec<_> = place.map(Slice::from).collect();
+    // On the CPU a slice is a view, so an item that lies in one piece needs no copy.
+    let in_one_piece = shape.get(1..) == stack.output.get(2..) && !shape.contains(&0);
+    let (grad, task) = match in_one_piece && grad.device().kind() == DeviceKind::Cpu {
+        true => (B::float_slice(grad, &slices), Task::Reshape),
+        false => {
+            let maps = stack.output.iter().zip(&slices);
+            (grad, Task::gather(maps.map(|(&len, slice)| AxisMap::slice(len, slice)).collect()))
+        }
+    };
+    let kernel = Kernel::new(stack.op, grad.shape(), shape, task);
+    route::unary::<B>(&kernel, Operand::Float(grad)).float()
+}
+
+/// Running the stack again would need all its items kept, so checkpointing keeps the result.
+pub(super) fn record<B: Primitives, C: CheckpointStrategy>(
+    stack: &Stack,
+    items: Vec<Operand<Autodiff<B, C>>>,
+) -> Operand<Autodiff<B, C>> {
+    let mut parents = VecDeque::new();
+    let untrack = |(index, item)| match item {
+        Operand::<Autodiff<B, C>>::Float(x) => {
+            if x.is_tracked() {
+                parents.push_back((x.node(), Share::Item { index, shape: x.shape() }));
+            }
+            Operand::Float(x.into_primitive())
+        }
+        Operand::Int(x) => Operand::Int(x),
+        Operand::Bool(x) => Operand::Bool(x),
+    };
+    let items = Items(items.into_iter().enumerate().map(untrack).collect());
+    let y = match B::launch_stack(items, stack) {
+        Operand::Float(y) => y,
+        Operand::Int(y) => return Operand::Int(y),
+        Operand::Bool(y) => return Operand::Bool(y),
+    };
+
+    let untracked = Autodiff::<B, C>::from_inner(y.clone());
+    while !parents.is_empty() {
+        let mut shares = [const { Share::All }; PARENTS];
+        let nodes = array::from_fn(|slot| match parents.pop_front() {
+            Some((node, share)) => {
+                shares[slot] = share;
+                node
+            }
+            None => untracked.node(),
+        });
+        let prep = <Unstack as Backward<B, PARENTS>>::prepare::<C>(Unstack, nodes);
+        let OpsKind::Tracked(prep) = prep.compute_bound().stateful() else {
+            unreachable!("the first parent is tracked")
+        };
+        let joined = prep.finish((stack.clone(), shares), y.clone());
+        if parents.is_empty() {
+            return Operand::Float(joined);
+        }
+        parents.push_back((joined.node(), Share::All));
+    }
+    Operand::Float(untracked)
+}

@@ -1,0 +1,89 @@
+//! How the items of a stack are padded.
+
+use burn::config::Config;
+use serde::{Deserialize, Serialize};
+
+use crate::ops::{args::Integer, pad::Fill, stored};
+
+/// Where the padding goes, on every axis of an item.
+///
+/// ```
+/// use burn::prelude::*;
+/// use burn_shapeops::{Side, StackOptions, pad_stack};
+///
+/// let items = [1, 2].map(|len| Tensor::<1>::ones([len], &Device::default()));
+/// let batch: Tensor<2> = pad_stack(items.into(), &StackOptions::new().with_side(Side::Before));
+/// assert_eq!(batch.into_data(), TensorData::from([[0f32, 1.], [1., 1.]]));
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Side {
+    /// The item begins at index 0: PyTorch's `padding_side="right"`.
+    #[default]
+    After,
+    /// The item ends where the axis does, as a decoder's prompts must.
+    Before,
+}
+
+/// How [`pad_stack`](crate::pad_stack) pads its items.
+///
+/// A list of sizes or multiples is for the last axes of an item, so `[32, 32]` leaves the channels
+/// of `(C, H, W)` alone. The options can be a field of a `Config`, or be stored as one.
+///
+/// ```
+/// use burn::prelude::*;
+/// use burn_shapeops::prelude::*;
+///
+/// let items = vec![Tensor::<3>::ones([3, 20, 50], &Device::default())];
+/// let batch: Tensor<4> = pad_stack(items, &StackOptions::new().with_multiple([32, 32]));
+/// assert_eq!(batch.dims(), [1, 3, 32, 64]);
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StackOptions {
+    pub(super) fill: Fill,
+    pub(super) side: Side,
+    #[serde(deserialize_with = "stored::list")]
+    pub(super) size: Vec<i128>,
+    #[serde(deserialize_with = "stored::list")]
+    pub(super) multiple: Vec<i128>,
+}
+
+impl Config for StackOptions {}
+
+impl Default for StackOptions {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl StackOptions {
+    /// Zeros after each item, up to the largest along each axis.
+    pub fn new() -> Self {
+        Self { fill: 0.into(), side: Side::After, size: Vec::new(), multiple: Vec::new() }
+    }
+
+    /// The value of the padding. The items' dtype must be able to hold it.
+    pub fn with_fill(self, fill: impl Into<Fill>) -> Self {
+        Self { fill: fill.into(), ..self }
+    }
+
+    /// Where the padding goes.
+    pub fn with_side(self, side: Side) -> Self {
+        Self { side, ..self }
+    }
+
+    /// The lengths of the last axes, in place of the largest item's. A longer item is an error.
+    pub fn with_size<I: Integer>(self, size: impl AsRef<[I]>) -> Self {
+        Self { size: widened(size.as_ref()), ..self }
+    }
+
+    /// What the lengths of the last axes are rounded up to a multiple of, fixed ones too.
+    pub fn with_multiple<I: Integer>(self, multiple: impl AsRef<[I]>) -> Self {
+        Self { multiple: widened(multiple.as_ref()), ..self }
+    }
+}
+
+fn widened<I: Integer>(list: &[I]) -> Vec<i128> {
+    list.iter().map(|len| len.widen()).collect()
+}

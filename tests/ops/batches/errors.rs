@@ -1,0 +1,183 @@
+//! The `try_` forms return an error that names the item, and never panic.
+
+use burn::{
+    backend::Dispatch,
+    prelude::*,
+    tensor::{DType, FloatDType},
+};
+use burn_shapeops::{
+    Error,
+    ErrorKind::{self, InvalidArgument, TooLarge},
+    ImageView,
+    backend::{StackOps, StackPlan},
+    pad_stack_with_lengths,
+    prelude::*,
+    try_image_batch, try_pad_stack,
+};
+
+use crate::{errors::refused, support};
+
+matrix!(views, image_options, items, stack_options, counts, masks, foreign_plans);
+
+#[track_caller]
+fn fails<T>(result: Result<T, Error>, kind: ErrorKind, message: &str) {
+    let error = result.err().expect("the call is refused");
+    assert!(error.kind() == kind && error.to_string().starts_with(message), "{error:?}");
+}
+
+fn views(device: &Device) {
+    let (bytes, options) = ([0u8; 24], ImageOptions::new());
+    let good = ImageView::new(&bytes, [2, 4, 3]);
+    let check = |view, kind, message: &str| {
+        let result = try_image_batch(&[good, good, view], [2, 2], &options, device);
+        fails(result, kind, &format!("image_batch: item 2{message}"));
+    };
+    let short = " has 23 samples; shape [2, 4, 3] with row stride 12 needs 24";
+    check(ImageView::new(&bytes[1..], [2, 4, 3]), InvalidArgument, short);
+    check(good.with_row_stride(13), InvalidArgument, " has 24 samples");
+    let short = " has 24 samples; shape [3, 2, 4] with row stride 5 needs 29";
+    check(ImageView::planar(&bytes, [3, 2, 4]).with_row_stride(5), InvalidArgument, short);
+    check(good.with_row_stride(isize::MAX), InvalidArgument, " has 24 samples");
+    check(good.with_row_stride(11), InvalidArgument, ": row stride 11 is below the 12 samples");
+    check(good.with_row_stride(-12), InvalidArgument, ": row stride -12 is below");
+    check(good.with_row_stride(u64::MAX), TooLarge, ": row stride 18446744073709551615 overflows");
+    check(ImageView::new(&bytes, [2, 3, 4]), InvalidArgument, " has 4 channels, and item 0 3");
+    check(ImageView::new(&bytes, [usize::MAX, 2, 3]), TooLarge, ": the size of an image");
+    check(ImageView::new(&bytes, [0, usize::MAX, 3]), TooLarge, ": the size of an image");
+    check(good.with_origin(0, isize::MAX), TooLarge, ": a window of size [2, 2] at origin [0, ");
+    check(good.with_origin(u128::MAX, 0), TooLarge, ": a window");
+    check(good.with_origin(i128::MIN, 0), TooLarge, ": a window");
+
+    let batch = |views: &[ImageView<u8>], size| try_image_batch(views, size, &options, device);
+    fails(batch(&[], [2, 2]), InvalidArgument, "image_batch: the list of views is empty");
+    fails(batch(&[good], [1, usize::MAX]), TooLarge, "image_batch: item 0: a window of size");
+    fails(
+        batch(&[good], [1 << 31; 2]),
+        TooLarge,
+        "image_batch: with size [2147483648, 2147483648]",
+    );
+    fails(batch(&[good], [1 << 24; 2]), TooLarge, "image_batch: the result");
+}
+
+fn image_options(device: &Device) {
+    let check = |options: ImageOptions, message: &str| {
+        let views = [ImageView::new(&[0u8; 4], [1, 1, 4])];
+        let result = try_image_batch(&views, [1, 1], &options, device);
+        fails(result, InvalidArgument, &format!("image_batch: {message}"));
+    };
+    let new = ImageOptions::new;
+    check(new().with_fill([1, 2, 3]), "fill [1.0, 2.0, 3.0] has 3 values for 4 channels");
+    for fill in [256.0, -1.0, 0.5, f64::NAN] {
+        check(
+            new().with_fill(fill),
+            &format!("fill [{fill:?}] must be whole samples from 0 to 255"),
+        );
+    }
+    check(
+        new().with_drop_alpha(true).with_mean([0.5; 4]),
+        "mean [0.5, 0.5, 0.5, 0.5] has 4 values",
+    );
+
+    let grey = || Tensor::<3, Int>::zeros([2, 2, 1], device);
+    let op = "image_to_tensor";
+    refused(|| grey().image_to_tensor_with(&new().with_bgr(true)), op, "bgr needs 3 or 4 channels");
+    refused(|| grey().image_to_tensor_with(&new().with_scale(0.0)), op, "scale 0.0");
+    if !device.supports_dtype(DType::BF16) {
+        let options = new().with_dtype(FloatDType::BF16);
+        refused(|| grey().image_to_tensor_with(&options), op, "the device lacks dtype bf16");
+        check(options, "the device lacks dtype bf16");
+    }
+}
+
+fn items(device: &Device) {
+    let ones = |device: &Device| Tensor::<1>::ones([2], device);
+    let check = |items, message: &str| {
+        let result = try_pad_stack::<1, 2, Float>(items, &StackOptions::new());
+        fails(result, InvalidArgument, &format!("pad_stack: {message}"));
+    };
+    check(vec![], "the list of items is empty");
+    let wide = ones(device).cast(FloatDType::F64);
+    check(vec![ones(device), ones(device), wide], "item 2 has dtype F64, and item 0 F32");
+    for other in support::DEVICES.iter().map(|name| support::device(name)) {
+        if other != *device {
+            check(vec![ones(device), ones(&other)], "item 1 is on");
+        }
+    }
+    let autodiff = device.clone().autodiff();
+    let devices = [device, &autodiff, &autodiff.clone().gradient_checkpointing()];
+    check(devices.map(ones).into(), "items 1 and 2 differ in checkpointing");
+    let result = try_pad_stack::<1, 3, _>(vec![ones(device)], &StackOptions::new());
+    fails(result, InvalidArgument, "pad_stack: the result [1, 2] does not have rank 3");
+}
+
+fn stack_options(device: &Device) {
+    let check = |options: StackOptions, kind, message: &str| {
+        let items = [[2, 3], [2, 5]].map(|shape| Tensor::<2, Int>::ones(shape, device));
+        let result = try_pad_stack::<2, 3, _>(items.into(), &options);
+        fails(result, kind, &format!("pad_stack: {message}"));
+    };
+    let new = StackOptions::new;
+    let above = "item 1 has shape [2, 5], which exceeds size [4]";
+    check(new().with_size([4]).with_multiple([8]), InvalidArgument, above);
+    check(new().with_size([1, 9]), InvalidArgument, "item 0 has shape [2, 3]");
+    check(new().with_size([-1]), InvalidArgument, "size [-1] must be at least 0");
+    check(
+        new().with_size([9; 3]),
+        InvalidArgument,
+        "size [9, 9, 9] is too long for items of rank 2",
+    );
+    check(new().with_multiple([4, 0]), InvalidArgument, "multiple [4, 0] must be at least 1");
+    check(new().with_fill(0.5), InvalidArgument, "dtype i");
+    check(new().with_multiple([u128::MAX]), TooLarge, "with size [] and multiple");
+    check(new().with_size([1u64 << 40; 2]), TooLarge, "with size [1099511627776, 1099511627776]");
+    check(new().with_size([1u64 << 46]), TooLarge, "the result");
+}
+
+fn counts(device: &Device) {
+    let check = |dim: isize, counts: TensorData, size, kind, message: &str| {
+        let counts = Tensor::from_data(counts.clone(), (device, counts.dtype()));
+        let result =
+            Tensor::<2>::ones([2, 2], device).try_repeat_interleave_rows(dim, counts, size);
+        fails(result, kind, &format!("repeat_interleave_rows: {message}"));
+    };
+    let ones = || TensorData::from([[1; 2]; 2]);
+    for size in [None, Some(4)] {
+        check(0, ones(), size, InvalidArgument, "dim 0 is the axis of the items");
+        check(-2, ones(), size, InvalidArgument, "dim -2 is the axis of the items");
+        check(2, ones(), size, InvalidArgument, "dim 2 is out of range");
+        check(1, [[1, 1]].into(), size, InvalidArgument, "got 1 rows of counts for 2 items");
+        check(1, [[1; 3]; 2].into(), size, InvalidArgument, "got 3 counts for an axis of length 2");
+    }
+    let negative = "count -3 at index 0 of item 1 is negative";
+    check(1, [[1, 2], [-3, 4]].into(), None, InvalidArgument, negative);
+    check(1, ones(), Some(usize::MAX), TooLarge, "with output_size");
+    check(1, ones(), Some(1 << 46), TooLarge, "the result");
+    if device.supports_dtype(DType::I64) {
+        check(1, [[1], [i64::MAX]].into(), None, TooLarge, "the counts of item 1 sum to");
+    }
+}
+
+fn masks(device: &Device) {
+    let items = vec![Tensor::<1>::ones([2], device)];
+    let (_, lengths) = pad_stack_with_lengths::<1, 2, _>(items, &StackOptions::new());
+    refused(|| lengths.along(0), "pad_stack", "dim 0 is the axis of the items");
+    refused(|| lengths.mask(2), "pad_stack", "dim 2 is out of range for rank 2");
+    refused(|| lengths.mask_dims::<3>(&[1]), "pad_stack", "a mask of dims [1] has rank 2, not 3");
+}
+
+fn foreign_plans(device: &Device) {
+    let run = |lens: &[usize], dtype| {
+        let plan = StackPlan::new([[2], [3]], dtype, &StackOptions::new()).unwrap();
+        let items = lens.iter().map(|&len| Tensor::<1>::ones([len], device).into_dispatch());
+        Dispatch::float_pad_stack(items.collect(), &plan)
+    };
+    refused(|| run(&[], DType::F32), "pad_stack", "got 0 items; the plan is for 2");
+    refused(
+        || run(&[2, 4], DType::F32),
+        "pad_stack",
+        "item 1 has shape [4]; the plan has room for",
+    );
+    refused(|| run(&[2, 3], DType::F16), "pad_stack", "the plan is for dtype F16, not F32");
+    let ranks = StackPlan::new([vec![2], vec![2, 2]], DType::F32, &StackOptions::new());
+    fails(ranks, InvalidArgument, "pad_stack: item 1 has shape [2, 2], not rank 1");
+}
