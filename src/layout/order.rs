@@ -94,6 +94,6 @@ impl Order {
         };
         let [input, output] = [&kernel.input, &kernel.output]
             .map(|shape| order.iter().map(|&axis| shape[axis]).collect());
-        Kernel { op: kernel.op, input, output, task, run_ends: kernel.run_ends.clone() }
+        Kernel { input, output, task, run_ends: kernel.run_ends.clone(), ..*kernel }
     }
 }

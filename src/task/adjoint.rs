@@ -53,7 +53,14 @@ impl Kernel {
             | Task::Scan { .. } => unreachable!("{} never records {:?}", self.op, self.task),
         };
         let (input, output) = (self.output.clone(), self.input.clone());
-        Kernel { op: self.op, input, output, task, run_ends: self.run_ends.clone() }
+        Kernel {
+            op: self.op,
+            input,
+            output,
+            task,
+            run_ends: self.run_ends.clone(),
+            is_adjoint: true,
+        }
     }
 
     /// The kernel that takes the output's gradient to the addend's, if there is one.

@@ -18,6 +18,7 @@ pub(crate) struct Affine {
     /// The result's dtype. An integer result is clamped and rounded.
     pub dtype: DType,
     /// Set if the pixels are packed into the words of a flat `u32` tensor.
+    #[cfg_attr(not(feature = "cube"), allow(dead_code))]
     pub packed: Option<Packed>,
 }
 
@@ -42,6 +43,7 @@ pub(crate) enum Arrangement {
 
 /// Samples in words. WGSL has no narrow integers, and CUDA would give each pixel a pitch.
 #[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "cube"), allow(dead_code))]
 pub(crate) struct Packed {
     pub shape: Shape,
     pub sample: DType,

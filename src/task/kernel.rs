@@ -22,6 +22,8 @@ pub struct Kernel {
     pub(crate) task: Task,
     /// The table of a [`Rule::Runs`], if the host knows it.
     pub(crate) run_ends: Option<Arc<Vec<i64>>>,
+    /// Whether it is the adjoint of another kernel.
+    pub(crate) is_adjoint: bool,
 }
 
 /// Match on this without a wildcard, so that a new task fails to compile until it is handled.
@@ -84,7 +86,7 @@ impl Task {
 
 impl Kernel {
     pub(crate) fn new(op: &'static str, input: Shape, output: Shape, task: Task) -> Self {
-        Self { op, input, output, task, run_ends: None }
+        Self { op, input, output, task, run_ends: None, is_adjoint: false }
     }
 
     /// The gather that maps one axis and keeps the others.

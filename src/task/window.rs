@@ -10,6 +10,7 @@ pub(crate) struct Windows<'a> {
     /// `[height, width]` of every window.
     pub size: [usize; 2],
     /// The samples in a pixel.
+    #[cfg_attr(not(feature = "cube"), allow(dead_code))]
     pub channels: usize,
     /// `U8` or `U16`.
     pub sample: DType,

@@ -1,17 +1,20 @@
 //! Seeded random calls that are large enough for each fast path of the CPU, and must reach it.
 
 use burn::tensor::{Device, Slice};
-use burn_shapeops::Border;
+use burn_shapeops::{Border, PatternOp};
 
 use crate::{
     check::{Call, numbers},
     layout::{LAYOUTS, Layout},
     paths::{assert_takes, is_cpu},
-    support::op::{Blocks, Op},
+    support::{
+        op::{Blocks, Op},
+        pattern::Pattern,
+    },
     thresholds::{pad, repeat, statistics},
 };
 
-matrix!(shuffles, pads, repeats, sums, images, portable_forms);
+matrix!(shuffles, transpositions, pads, repeats, sums, images, portable_forms);
 
 const WIDTHS: &[&str] = &["u8", "i16", "f32", "f32", "f64"];
 const FLOATS: &[&str] = &["f32", "f32", "f64", "f16", "bf16"];
@@ -95,7 +98,40 @@ fn shuffles(device: &Device) {
     });
 }
 
+/// Sides of one axis or two, on either side of a panel's length and with something left over.
+fn transpositions(device: &Device) {
+    fn call(draw: &mut Draw, mut sides: [usize; 2]) -> (Op, Vec<Vec<usize>>) {
+        sides.rotate_left(draw.below(2));
+        let [[a, b], [c, d]] = sides.map(|len| {
+            let inner = draw.pick(&[1, 1, 2, 7, 9]);
+            [len.div_ceil(inner), inner]
+        });
+        let text =
+            draw.pick(&["a b c d -> (c d a b)", "a b c d -> (d c a b)", "a b c d -> (d c b a)"]);
+        (Op::Pattern(Pattern::new(PatternOp::Rearrange, text, &[])), vec![vec![a, b, c, d]])
+    }
+    check(device, &["shuffle: panels"], &["f32", "f64", "i64"], |draw| {
+        let sides = [32 + draw.below(40), draw.pick(&[64, 130, 270]) + draw.below(40)];
+        call(draw, sides)
+    });
+    check(device, &["shuffle: panels"], &["u8", "i16"], |draw| {
+        let sides = [128 + draw.below(9), draw.pick(&[128, 128, 128, 520]) + draw.below(40)];
+        call(draw, sides)
+    });
+    // Rows that are a page apart crowd the cache, which turns the loops round.
+    check(device, &["shuffle: panels along the input"], &["f64"], |draw| {
+        let pattern = Pattern::new(PatternOp::Rearrange, "a b -> (b a)", &[]);
+        (Op::Pattern(pattern), vec![vec![17 + draw.below(9), 512]])
+    });
+}
+
 fn pads(device: &Device) {
+    check(device, &["gather: listed"], WIDTHS, |draw| {
+        let border =
+            draw.pick(&[Border::Constant(1.into(), 2.into()), Border::Reflect, Border::Wrap]);
+        let widths = [(); 2].map(|()| (draw.below(3) as i64, draw.below(3) as i64));
+        (pad(3, &widths, border), vec![vec![1 + draw.below(3), 1 + draw.below(5), draw.len()]])
+    });
     check(
         device,
         &["gather: table", "gather: blocks", "gather: groups", "sum: boxes"],
@@ -120,7 +156,13 @@ fn pads(device: &Device) {
 }
 
 fn repeats(device: &Device) {
-    let paths = ["gather: runs", "gather: groups", "sum: runs in a row", "sum: runs of rows"];
+    let paths = [
+        "gather: runs",
+        "gather: groups",
+        "sum: runs in a row",
+        "sum: rows of runs",
+        "sum: runs of rows",
+    ];
     check(device, &paths, WIDTHS, |draw| {
         let (inner, dim) = ([draw.len(), draw.len()], 1 + draw.below(2));
         let counts: Vec<_> = match draw.below(2) {
@@ -136,8 +178,8 @@ fn repeats(device: &Device) {
 fn sums(device: &Device) {
     check(
         device,
-        &["stream: gathered", "in place"],
-        &["f32", "f64", "f16", "bf16", "u8", "i64"],
+        &["add: rows", "stream: gathered", "in place"],
+        &["f32", "f64", "f16", "bf16", "u8", "i16", "i32", "i64"],
         |draw| {
             let (inner, dim) = ([draw.len(), draw.len()], 1 + draw.below(2));
             let (part, start) = (draw.shape(&inner), draw.below(6));
@@ -179,5 +221,5 @@ fn portable_forms(device: &Device) {
     let mut child = std::process::Command::new(std::env::current_exe().unwrap());
     child.args(["cpu_paths::flex", "--skip", "portable_forms"]).env("SHAPEOPS_PORTABLE", "1");
     let output = child.output().unwrap();
-    assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 5 passed"), "{output:?}");
+    assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 6 passed"), "{output:?}");
 }

@@ -29,8 +29,8 @@ use self::memory::{
 use crate::{
     error::{Call, Error},
     kernels::trace,
-    layout::Source,
-    task::{Affine, AxisMap, Extra, Kernel, Rule, Stack, Task, Windows},
+    layout::{Source, strides},
+    task::{Affine, AxisMap, Extra, Kernel, Rule, Stack, Task, Windows, sub_axis::invert},
 };
 
 /// The order to run the kernel's axes in, if not their own.
@@ -65,8 +65,9 @@ pub(crate) fn try_run<T: HostTensor>(
         return output::new(call, &kernel.output, dtype, &mut |out| output::repeat(0, out))
             .map(T::from_data);
     }
-    let strides =
-        moved_whole(&kernel.task, &view).and_then(|source| source.as_view(&kernel.output));
+    let strides = moved_whole(&kernel.task, &view)
+        .filter(|source| source.axes.len() < 2 || may_be_strided(kernel))
+        .and_then(|source| source.as_view(&kernel.output));
     if strides.is_none() && !kernel.works_in_place(input) {
         return fresh(kernel, &view, &extra).map(T::from_data);
     }
@@ -100,6 +101,16 @@ fn moved_whole(task: &Task, x: &View) -> Option<Source> {
         Task::Shuffle(sub_axes) => Some(Source::shuffle(x.offset, &x.strides, sub_axes)),
         _ => None,
     }
+}
+
+/// Where a shuffle had to copy, its gradient is copied too. A view of it would often be possible,
+/// but the op before it would then walk that view element by element.
+fn may_be_strided(kernel: &Kernel) -> bool {
+    let (Task::Shuffle(sub_axes), true) = (&kernel.task, kernel.is_adjoint) else {
+        return true;
+    };
+    let forward = Source::shuffle(0, &strides::contiguous(&kernel.output), &invert(sub_axes));
+    forward.as_view(&kernel.input).is_some()
 }
 
 /// Runs the kernel into new memory.

@@ -52,6 +52,12 @@ impl Fill {
     /// The value as `dtype` holds it, if it can.
     pub(crate) fn to_dtype(self, dtype: DType) -> Option<Number> {
         if dtype.is_float() {
+            // Converting all 128 bits takes a call into the runtime.
+            if let Number::Int(value) = self.0
+                && let Ok(small) = i32::try_from(value)
+            {
+                return Self(Number::Float(small.into())).to_dtype(dtype);
+            }
             let exact = match self.0 {
                 Number::Int(value) => value as f64,
                 Number::Float(value) => value,

@@ -152,12 +152,15 @@ impl Call {
 }
 
 fn random_windows(device: &Device) {
-    for_all(device, calls(), |call| {
-        let device = if call.seed % 5 == 0 { device.clone().autodiff() } else { device.clone() };
-        match call.seed % 3 {
-            0 => call.check::<u16>(65535, &device),
-            _ => call.check::<u8>(255, &device),
-        }
+    crate::paths::assert_takes(device, &["affine: rows together"], || {
+        for_all(device, calls(), |call| {
+            let device =
+                if call.seed % 5 == 0 { device.clone().autodiff() } else { device.clone() };
+            match call.seed % 3 {
+                0 => call.check::<u16>(65535, &device),
+                _ => call.check::<u8>(255, &device),
+            }
+        })
     });
 }
 

@@ -3,9 +3,13 @@
 use burn::prelude::*;
 use burn_shapeops::{Reduce, prelude::*};
 
-use crate::paths::assert_takes;
+use crate::paths::{assert_takes, is_cpu, taken};
 
-matrix!(nothing_moves, writing_to_a_result_leaves_the_input_alone);
+matrix!(
+    nothing_moves,
+    a_gradient_is_a_view_only_if_the_result_was,
+    writing_to_a_result_leaves_the_input_alone
+);
 
 fn numbers(device: &Device) -> Tensor<3> {
     let values: Vec<_> = (0..48u8).map(f32::from).collect();
@@ -22,6 +26,18 @@ fn nothing_moves(device: &Device) {
     let reduces_nothing =
         || x.clone().reduce_pattern::<3>("b (n u) d -> d n b", Reduce::Max, &[("u", 1)]);
     assert_takes(device, &["view"], || drop(reduces_nothing()));
+}
+
+fn a_gradient_is_a_view_only_if_the_result_was(device: &Device) {
+    let x = numbers(&device.clone().autodiff()).require_grad();
+    for (pattern, is_view) in [("b n d -> d (b n)", true), ("b n d -> n (b d)", false)] {
+        let y = x.clone().rearrange::<2>(pattern, &[]);
+        let paths = taken(|| drop(y.backward()));
+        assert!(
+            !is_cpu(device) || paths.contains(&"view".into()) == is_view,
+            "{pattern}: {paths:?}"
+        );
+    }
 }
 
 /// The elements of a repeat may share memory, with the input and with each other.

@@ -8,7 +8,7 @@ use crate::kernels::{
     cpu::memory::{
         buffer::Writer,
         floats::{Float, LANES},
-        program::map_loads,
+        program::{Places, map_loads},
         vector::{NO_BYTE, PAIR, Pair, VECTOR, shuffle, vectorized},
     },
     trace,
@@ -61,11 +61,12 @@ impl Picker {
     }
 
     /// Appends, as f32, the `len` samples from `offset` on.
+    #[allow(clippy::redundant_closure, reason = "only a closure can be made to inline")]
     pub fn widen(&self, bytes: &[u8], offset: isize, len: usize, out: &mut Writer) {
-        let piece = [Piece { offset: Some(offset), len }];
+        let piece = [Piece::new(Some(offset), len)];
         vectorized!(simd => match self.is_float {
             true => self.write::<_, f32>(simd, (bytes, 0, 0), &piece, out, #[inline(always)] |bits| bits.bitcast()),
-            false => self.write::<_, f32>(simd, (bytes, 0, 0), &piece, out, from_integers),
+            false => self.write::<_, f32>(simd, (bytes, 0, 0), &piece, out, #[inline(always)] |bits| from_integers(bits)),
         });
     }
 
@@ -114,29 +115,39 @@ impl Picker {
         let offsets: [_; N] = std::array::from_fn(|i| {
             [self.offsets[i], self.offsets[i] + EACH as isize * self.stride]
         });
-        for &Piece { offset, len } in pieces {
-            let Some(offset) = offset else {
-                out.fill(fill, len * size_of::<T>());
-                continue;
-            };
-            let places = [(offset + shift) * self.size, LANES as isize * self.stride];
-            let last = ((len - 1) % LANES + 1) * size_of::<T>();
-            map_loads(
-                simd,
-                bytes,
-                offsets,
-                (places, len.div_ceil(LANES), last),
-                out,
-                #[inline(always)]
-                |pairs| {
-                    let mut picked = Pair::splat(simd, 0);
-                    for (pair, indices) in pairs.into_iter().zip(&self.indices) {
-                        picked |= shuffle(pair, Pair::load_array(simd, *indices));
-                    }
-                    T::narrow(simd, map(picked))
-                },
-            );
-        }
+        out.in_registers(
+            #[inline(always)]
+            |out| {
+                for &Piece { offset, len, rows, apart, gap } in pieces {
+                    let Some(offset) = offset else {
+                        out.fill(fill, len * size_of::<T>());
+                        continue;
+                    };
+                    let places = Places {
+                        first: (offset + shift) * self.size,
+                        row: (len.div_ceil(LANES), LANES as isize * self.stride),
+                        rows: (rows, apart * self.size),
+                        len: len * size_of::<T>(),
+                        gap: (gap * size_of::<T>(), fill),
+                    };
+                    map_loads(
+                        simd,
+                        bytes,
+                        offsets,
+                        places,
+                        out,
+                        #[inline(always)]
+                        |pairs| {
+                            let mut picked = Pair::splat(simd, 0);
+                            for (pair, indices) in pairs.into_iter().zip(&self.indices) {
+                                picked |= shuffle(pair, Pair::load_array(simd, *indices));
+                            }
+                            T::narrow(simd, map(picked))
+                        },
+                    );
+                }
+            },
+        );
     }
 }
 

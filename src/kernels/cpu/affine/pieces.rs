@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use crate::task::Window;
+use crate::{
+    kernels::{cpu::memory::floats::CHUNK, trace},
+    task::Window,
+};
 
 /// Consecutive outputs of a plane.
 #[derive(Clone, Copy)]
@@ -10,6 +13,17 @@ pub(super) struct Piece {
     /// The first one's pixel, or `None` outside the image.
     pub offset: Option<isize>,
     pub len: usize,
+    /// Short rows of an image go together: this many, which are `apart`, each followed by a `gap`
+    /// outside it.
+    pub rows: usize,
+    pub apart: isize,
+    pub gap: usize,
+}
+
+impl Piece {
+    pub fn new(offset: Option<isize>, len: usize) -> Self {
+        Self { offset, len, rows: 1, apart: 0, gap: 0 }
+    }
 }
 
 /// The pieces that cover the outputs in `range` of a window of this size.
@@ -42,11 +56,21 @@ pub(super) fn pieces(
             }
             false => (None, if covered { inside.start } else { width }),
         };
+        if offset.is_some() && x == inside.start {
+            // A gap ends where the image begins in the next row, whether or not it covers that.
+            let together = (left / width).min(rows.end - y).min(CHUNK / inside.len());
+            if together > 1 {
+                trace("affine: rows together");
+                (left, y) = (left - together * width, y + together);
+                let (len, gap) = (inside.len(), width - inside.len());
+                return Some(Piece { offset, len, rows: together, apart: row, gap });
+            }
+        }
         let len = (end - x).min(left);
         (left, x) = (left - len, x + len);
         if x == width {
             (y, x) = (y + 1, 0);
         }
-        Some(Piece { offset, len })
+        Some(Piece::new(offset, len))
     })
 }

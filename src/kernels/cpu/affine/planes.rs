@@ -25,8 +25,8 @@ use crate::{
     task::{Affine, Windows},
 };
 
-/// The pixels of a strip, and the most pieces that it has.
-const STRIP: usize = CHUNK;
+/// The bytes of a strip's samples, which the L1 cache holds while each channel is picked from them.
+const STRIP: usize = 12 << 10;
 const MOST_PIECES: usize = 128;
 
 /// Samples, and how far apart its pixels and its channels are.
@@ -60,9 +60,8 @@ impl<'a, A: Real> Planes<'a, A> {
         let picker = self.picker(image.pixel);
         self.in_planes(pixels.len(), out, |index, range, planes| {
             let start = images.offset + locate(&images.axes, index);
-            let pieces = pixels
-                .rows(range)
-                .map(|([offset], len)| Piece { offset: Some(start + offset), len });
+            let pieces =
+                pixels.rows(range).map(|([offset], len)| Piece::new(Some(start + offset), len));
             self.write(image, picker.as_ref(), pieces, planes);
         })
     }
@@ -134,22 +133,28 @@ impl<'a, A: Real> Planes<'a, A> {
         pieces: impl Iterator<Item = Piece>,
         planes: &mut [Writer],
     ) {
-        let (mut strip, mut room) = (SmallVec::<[Piece; MOST_PIECES]>::new(), STRIP);
+        // Only bytes go without a scratch buffer.
+        let most = match picker.is_some() && self.arithmetic.form == Form::Byte {
+            true => (STRIP / image.pixel.unsigned_abs().max(1)).max(CHUNK),
+            false => CHUNK,
+        };
+        let (mut strip, mut room) = (SmallVec::<[Piece; MOST_PIECES]>::new(), most);
         for mut piece in pieces {
             while piece.len > 0 {
                 // A piece is cut only if it is longer than any strip.
-                if piece.len.min(STRIP) > room || strip.len() == MOST_PIECES {
+                if (piece.rows * piece.len).min(most) > room || strip.len() == MOST_PIECES {
                     self.write_strip(image, picker, &strip, planes);
                     strip.clear();
-                    room = STRIP;
+                    room = most;
                 }
                 let len = piece.len.min(room);
                 strip.push(Piece { len, ..piece });
                 piece = Piece {
                     offset: piece.offset.map(|at| at + len as isize * image.pixel),
                     len: piece.len - len,
+                    ..piece
                 };
-                room -= len;
+                room -= piece.rows * len;
             }
         }
         self.write_strip(image, picker, &strip, planes);
@@ -176,7 +181,12 @@ impl<'a, A: Real> Planes<'a, A> {
                 continue;
             }
             let (statistics, mut scratch) = (Statistics::Same(statistics), Scratch::new());
-            for &Piece { offset, len } in strip {
+            let rows = strip.iter().flat_map(|piece| {
+                (0..piece.rows as isize).map(|row| {
+                    (piece.offset.map(|at| at + row * piece.apart), piece.len, piece.gap)
+                })
+            });
+            for (offset, len, gap) in rows {
                 match (offset, picker) {
                     (None, _) => out.fill(fill, len * dtype.size()),
                     (Some(offset), Some(picker)) => {
@@ -192,6 +202,7 @@ impl<'a, A: Real> Planes<'a, A> {
                         out,
                     ),
                 }
+                out.fill(fill, gap * dtype.size());
             }
         }
     }

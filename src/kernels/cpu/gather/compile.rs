@@ -9,7 +9,7 @@ use crate::{
     kernels::{
         cpu::memory::{
             dtype::repeated,
-            program::{IN_REGISTERS, Program, Step, Table},
+            program::{AHEAD, IN_REGISTERS, Program, Step, Table},
             vector::{NO_BYTE, PAIR, VECTOR},
         },
         trace,
@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Below this many bytes, nothing is compiled.
-const COMPILED_FROM: usize = 2 << 10;
+pub(super) const COMPILED_FROM: usize = 2 << 10;
 /// A contiguous run of this many bytes is a block by itself, which one store mostly fills.
 const CELL_FROM: usize = 24;
 /// The interior of a padded row is copied if it has this many bytes, and shuffled otherwise.
@@ -51,15 +51,16 @@ struct Compiler<'a> {
 }
 
 impl Compiled {
-    /// `None` if it would not pay, or if the axes have different constants.
-    pub fn new(axes: &[MappedAxis], width: usize, ends: &[i64]) -> Option<Self> {
+    /// `None` if it would not pay, or if the axes have different constants. It may take `spare`
+    /// times the usual share of the gather's memory.
+    pub fn new(axes: &[MappedAxis], width: usize, ends: &[i64], spare: usize) -> Option<Self> {
         let len = |axes: &[MappedAxis]| axes.iter().map(MappedAxis::len).product::<usize>();
         let bytes = len(axes) * width;
         let constant = constants(axes).next().unwrap_or(0);
         if bytes < COMPILED_FROM || constants(axes).any(|other| other != constant) {
             return None;
         }
-        let budget = (bytes / BYTES_PER_ENTRY).clamp(FEWEST_ENTRIES, MOST_ENTRIES);
+        let budget = (bytes / BYTES_PER_ENTRY * spare).clamp(FEWEST_ENTRIES, MOST_ENTRIES);
         let compiler = Compiler { width, ends, constant: repeated(constant, width) };
         let affordable = |axes: &[MappedAxis]| {
             let copied = compiler.copied(axes).len() * len(axes.get(1..).unwrap_or_default());
@@ -92,8 +93,14 @@ impl Compiled {
         }
         let (outer, block) = axes.split_at(depth);
         let parent = outer.last()?;
+        // A row of single elements that are not read in turn is left to the walk's own loops.
+        let in_turn = !matches!(parent.map.rule, Rule::Runs { .. }) && parent.stride != 0;
+        if block.is_empty() && !(in_turn && parent.stride != 1) {
+            return None;
+        }
         let mut compiled = Self { depth, block: compiler.program(block), group: None, table: None };
         let bytes = len(block) * width;
+        compiled.block.ahead = ahead(outer, bytes, width);
         // A block that would leave much of its last store idle goes in groups too, if it can.
         let is_ragged = 2 * bytes <= IN_REGISTERS
             && !bytes.is_multiple_of(PAIR)
@@ -101,11 +108,6 @@ impl Compiled {
         if is_small(depth)
             || (is_ragged && parent.is_direct() && parent.len() * bytes > 8 * IN_REGISTERS)
         {
-            // A row of single elements that are not read in turn is left to the walk's own loops.
-            let in_turn = !matches!(parent.map.rule, Rule::Runs { .. }) && parent.stride != 0;
-            if block.is_empty() && !(in_turn && parent.stride != 1) {
-                return None;
-            }
             let count = (IN_REGISTERS / bytes).min(parent.len());
             let mut group =
                 SmallVec::<[_; 6]>::from_elem(MappedAxis::direct(count, parent.stride), 1);
@@ -124,6 +126,22 @@ impl Compiled {
         trace(if listed.is_some() { "gather: table" } else { "gather: blocks" });
         Some(compiled)
     }
+}
+
+/// The bytes from the input of a block to that of one about [`AHEAD`] bytes later in the output,
+/// where the blocks' axes skip through the input.
+fn ahead(outer: &[MappedAxis], mut bytes: usize, width: usize) -> isize {
+    for axis in outer.iter().rev() {
+        let steps = (AHEAD as usize).div_ceil(bytes);
+        if bytes > 2 * AHEAD as usize {
+            break;
+        }
+        if axis.len() >= 4 * steps && axis.stride.unsigned_abs() * width > bytes {
+            return steps as isize * axis.stride * width as isize;
+        }
+        bytes *= axis.len();
+    }
+    AHEAD
 }
 
 /// Whether the offsets along these axes fit an `i32`, in bytes.

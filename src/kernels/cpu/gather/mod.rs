@@ -3,6 +3,7 @@
 
 mod compile;
 pub(super) mod scan;
+mod small;
 mod spot;
 pub(super) mod stream;
 pub(super) mod walk;
@@ -10,7 +11,10 @@ pub(super) mod walk;
 use std::ops::Range;
 
 use self::walk::Gather;
-use super::memory::buffer::{Writer, Written};
+use super::memory::{
+    buffer::{Writer, Written},
+    threads,
+};
 use crate::layout::Source;
 
 /// Writes the elements, of `width` bytes, that `source` reads from `input`. `ends` is the table of
@@ -37,8 +41,9 @@ pub(super) fn each<'a, 'i>(
     out: Writer<'a>,
 ) -> Written<'a> {
     let bytes = out.room();
+    let in_turn = count / threads::count(bytes);
     super::items::write(count, width, bytes, out, |index, range: Range<usize>, out| {
         let (input, source, ends) = item(index);
-        Gather::new(input, width, &source.axes, ends).write(source.offset, range, out);
+        Gather::among(in_turn, input, width, &source.axes, ends).write(source.offset, range, out);
     })
 }

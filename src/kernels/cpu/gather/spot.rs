@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use bytemuck::{Pod, pod_read_unaligned};
+
 use crate::{layout::MappedAxis, task::Origin};
 
 /// What the axes so far lead to: an offset in the input, or a constant's bits.
@@ -28,6 +30,15 @@ impl Spot {
     pub fn moved(self, by: isize) -> Self {
         match self {
             Self::At(offset) => Self::At(offset + by),
+            fill => fill,
+        }
+    }
+
+    /// Follows one more axis, which alone would lead to `inner`.
+    #[inline(always)]
+    pub fn then(self, inner: Self) -> Self {
+        match inner {
+            Self::At(by) => self.moved(by),
             fill => fill,
         }
     }
@@ -62,4 +73,9 @@ impl Spot {
 /// The constants that these axes may give.
 pub(super) fn constants(axes: &[MappedAxis]) -> impl Iterator<Item = u64> {
     axes.iter().filter_map(|axis| axis.map.constants()).flatten()
+}
+
+#[inline(always)]
+pub(super) fn element<T: Pod>(input: &[u8], offset: isize) -> T {
+    pod_read_unaligned(&input[offset as usize * size_of::<T>()..][..size_of::<T>()])
 }

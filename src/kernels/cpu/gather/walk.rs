@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, pod_read_unaligned};
+use bytemuck::Pod;
 use smallvec::{SmallVec, smallvec};
 
 use super::{
-    compile::Compiled,
-    spot::{Spot, constants},
+    compile::{COMPILED_FROM, Compiled},
+    small,
+    spot::{Spot, constants, element},
 };
 use crate::{
     kernels::{
@@ -42,11 +43,23 @@ pub(crate) struct Gather<'a> {
 impl<'a> Gather<'a> {
     #[inline]
     pub fn new(input: &'a [u8], width: usize, axes: &'a [MappedAxis], ends: &'a [i64]) -> Self {
+        Self::among(1, input, width, axes, ends)
+    }
+
+    /// One of `count` gathers that each thread runs in turn, which leaves each more memory.
+    #[inline]
+    pub fn among(
+        count: usize,
+        input: &'a [u8],
+        width: usize,
+        axes: &'a [MappedAxis],
+        ends: &'a [i64],
+    ) -> Self {
         let mut lens: SmallVec<[usize; 8]> = smallvec![1; axes.len() + 1];
         for depth in (0..axes.len()).rev() {
             lens[depth] = lens[depth + 1] * axes[depth].len();
         }
-        let compiled = Compiled::new(axes, width, ends).map(Box::new);
+        let compiled = Compiled::new(axes, width, ends, count.clamp(1, 4)).map(Box::new);
         Self { input, width, axes, ends, lens, compiled }
     }
 
@@ -61,13 +74,31 @@ impl<'a> Gather<'a> {
     #[inline]
     pub fn write(&self, offset: isize, range: Range<usize>, out: &mut Writer) {
         match self.axes {
+            _ if range.is_empty() => {}
             [] => self.row(Spot::At(offset), 1, range.len(), out),
+            [_, .., row]
+                if row.len() <= small::LONGEST_ROW
+                    && range.len() == self.lens[0]
+                    && range.len() * self.width < COMPILED_FROM =>
+            {
+                small::write(self.input, self.width, self.axes, self.ends, offset, out)
+            }
             _ => self.walk(0, Spot::At(offset), range, out),
         }
     }
 
     /// Appends the outputs in `range` of the block that the axes from `depth` on make.
     fn walk(&self, depth: usize, spot: Spot, range: Range<usize>, out: &mut Writer) {
+        if let (Spot::At(offset), Some(compiled)) = (spot, &self.compiled)
+            && let Some((_, table)) = compiled.table.as_ref().filter(|table| table.0 == depth)
+            && let each = self.lens[compiled.depth]
+            && range.start.is_multiple_of(each)
+            && range.end.is_multiple_of(each)
+        {
+            let table = Some((table, [range.start / each, range.end / each]));
+            let blocks = Blocks { first: offset * self.width as isize, step: 0, count: 1, table };
+            return compiled.block.run(self.input, blocks, out);
+        }
         let (axis, block) = (&self.axes[depth], self.lens[depth + 1]);
         let whole = match range.len() == self.lens[depth] {
             true => 0..axis.len(),
@@ -128,7 +159,7 @@ impl<'a> Gather<'a> {
                     (_, Some((first, table))) if *first == depth => {
                         return compiled.block.run(
                             self.input,
-                            Blocks { table: Some(table), ..blocks },
+                            Blocks { table: Some((table, [0, table.len()])), ..blocks },
                             out,
                         );
                     }
@@ -225,11 +256,6 @@ impl<'a> Gather<'a> {
         let (from, ends) = ([offset + first as isize * stride, stride], &self.ends[first..]);
         vectorized!(_ => out.in_registers(#[inline(always)] |out| fill::<T>(self.input, from, ends, range, out)));
     }
-}
-
-#[inline(always)]
-fn element<T: Pod>(input: &[u8], offset: isize) -> T {
-    pod_read_unaligned(&input[offset as usize * size_of::<T>()..][..size_of::<T>()])
 }
 
 /// A word that repeats the element.

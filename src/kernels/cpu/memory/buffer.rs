@@ -146,8 +146,19 @@ impl<'a> Writer<'a> {
 
     /// Appends `value(i)` for each `i` below `count`.
     #[inline(always)]
-    pub fn extend<T: Pod>(&mut self, count: usize, mut value: impl FnMut(usize) -> T) {
-        assert!(count <= self.room() / size_of::<T>());
+    pub fn extend<T: Pod>(&mut self, count: usize, value: impl FnMut(usize) -> T) {
+        self.extend_front(count, count * size_of::<T>(), value);
+    }
+
+    /// Stores the same, and appends only its first `bytes`.
+    #[inline(always)]
+    pub fn extend_front<T: Pod>(
+        &mut self,
+        count: usize,
+        bytes: usize,
+        mut value: impl FnMut(usize) -> T,
+    ) {
+        assert!(count <= self.room() / size_of::<T>() && bytes <= count * size_of::<T>());
         let next = self.next().cast::<T>();
         let mut i = 0;
         while i < count {
@@ -155,7 +166,29 @@ impl<'a> Writer<'a> {
             unsafe { next.add(i).write_unaligned(value(i)) };
             i += 1;
         }
-        self.len += count * size_of::<T>();
+        self.len += bytes;
+    }
+
+    /// Appends the first `each` bytes of `value(i)`, for each `i` below `count`. There must be room
+    /// for all of the last.
+    #[inline(always)]
+    pub fn extend_overlapping<T: Pod>(
+        &mut self,
+        count: usize,
+        each: usize,
+        mut value: impl FnMut(usize) -> T,
+    ) {
+        let Some(last) = count.checked_sub(1) else { return };
+        assert!(
+            each <= size_of::<T>()
+                && last.saturating_mul(each).saturating_add(size_of::<T>()) <= self.room()
+        );
+        let next = self.next();
+        for i in 0..count {
+            // SAFETY: there is room for each value, and a `Pod` has no padding.
+            unsafe { next.add(i * each).cast::<T>().write_unaligned(value(i)) };
+        }
+        self.len += count * each;
     }
 
     /// Appends the first `bytes` of `value`. Where there is room, all of it is stored at once.

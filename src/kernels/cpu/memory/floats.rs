@@ -14,7 +14,7 @@ use num_traits::AsPrimitive;
 use super::{
     buffer::{SCRATCH, Writer},
     dtype::with_type,
-    vector::{load, vectorized},
+    vector::{load, vectorized, zip},
 };
 
 /// The elements that arithmetic takes at a time.
@@ -28,8 +28,13 @@ pub(crate) trait Real:
 {
     type Lanes<S: Simd>: SimdFloat<S, Element = Self, Array = [Self; LANES]>;
     const DTYPE: DType;
+    /// Two vectors of negative values and two of positive ones, to make masks from.
+    const STEP: &[Self];
 
     fn of<T: AsPrimitive<f32> + AsPrimitive<f64>>(value: T) -> Self;
+
+    /// The sum of the lanes of each.
+    fn totals<S: Simd>(vectors: [Self::Lanes<S>; 4]) -> [Self; 4];
 
     /// Whether a tensor of `dtype` holds this very type.
     fn is(dtype: DType) -> bool {
@@ -50,14 +55,20 @@ pub(crate) trait Float: Pod + Send + Sync {
 pub(crate) type Lanes<A, S> = <A as Real>::Lanes<S>;
 
 macro_rules! real {
-    ($ty:ty, $lanes:ident, $dtype:ident) => {
+    ($ty:ty, $lanes:ident, $dtype:ident, $totals:ident) => {
         impl Real for $ty {
             type Lanes<S: Simd> = $lanes<S>;
             const DTYPE: DType = DType::$dtype;
+            const STEP: &[Self] = [[-1.0; 2 * LANES], [1.0; 2 * LANES]].as_flattened();
 
             #[inline(always)]
             fn of<T: AsPrimitive<f32> + AsPrimitive<f64>>(value: T) -> Self {
                 AsPrimitive::<$ty>::as_(value)
+            }
+
+            #[inline(always)]
+            fn totals<S: Simd>(vectors: [$lanes<S>; 4]) -> [Self; 4] {
+                $totals(vectors)
             }
         }
 
@@ -76,8 +87,25 @@ macro_rules! real {
         }
     };
 }
-real!(f32, f32x8, F32);
-real!(f64, f64x8, F64);
+real!(f32, f32x8, F32, totals_f32);
+real!(f64, f64x8, F64, totals_f64);
+
+/// Transposes as it adds, so that the four sums share their shuffles.
+#[inline(always)]
+fn totals_f32<S: Simd>([a, b, c, d]: [f32x8<S>; 4]) -> [f32; 4] {
+    #[inline(always)]
+    fn fold<S: Simd, const W: usize>(a: f32x8<S>, b: f32x8<S>) -> f32x8<S> {
+        let [low, high] = zip::<S, W>(a.bitcast(), b.bitcast());
+        low.bitcast::<f32x8<S>>() + high.bitcast::<f32x8<S>>()
+    }
+    let (low, high) = fold::<S, 8>(fold::<S, 4>(a, b), fold::<S, 4>(c, d)).split();
+    (low + high).to_array()
+}
+
+#[inline(always)]
+fn totals_f64<S: Simd>([a, b, c, d]: [f64x8<S>; 4]) -> [f64; 4] {
+    [a.reduce_sum(), b.reduce_sum(), c.reduce_sum(), d.reduce_sum()]
+}
 
 impl Float for f16 {
     type Real = f32;
@@ -129,12 +157,16 @@ impl Float for bf16 {
 
     #[inline(always)]
     fn narrow<S: Simd>(_: S, lanes: f32x8<S>) -> [Self; LANES] {
-        let bits: u32x8<S> = lanes.bitcast();
-        // To the nearest, and at a tie to the even one.
-        let rounded = bits + ((bits >> 16u32) & 1) + 0x7fff;
-        let (low, high) = (rounded >> 16u32).split();
+        let (low, high) = (round_to_bf16(lanes) >> 16u32).split();
         cast(low.relaxed_narrow(high).to_array())
     }
+}
+
+/// The high half of each word is the nearest bf16, and at a tie the even one.
+#[inline(always)]
+pub(crate) fn round_to_bf16<S: Simd>(lanes: f32x8<S>) -> u32x8<S> {
+    let bits: u32x8<S> = lanes.bitcast();
+    bits + ((bits >> 16u32) & 1) + 0x7fff
 }
 
 /// Appends `count` elements, each `map` of those at its place in the rows. The rows may be longer,

@@ -22,6 +22,8 @@ use super::{
 pub(crate) const AHEAD: isize = 2048;
 /// From this many bytes on, an input is taken not to be in a cache, and is asked for ahead.
 pub(crate) const UNCACHED_FROM: usize = 4 << 20;
+/// A read that skips gets no help from the processor, so it asks ahead once the L2 cache is too small.
+pub(crate) const SKIPPING_FROM: usize = 1 << 20;
 /// The bytes of the largest block whose steps stay in registers.
 pub(crate) const IN_REGISTERS: usize = 4 * PAIR;
 /// Above this many bytes, a copy is worth aligning.
@@ -47,6 +49,8 @@ pub(crate) struct Program {
     /// The bytes that a block reads, from its offset.
     reads: Range<isize>,
     constant: u64,
+    /// The bytes from a block's input to that of one that comes soon.
+    pub ahead: isize,
 }
 
 /// The offsets of some blocks, in bytes.
@@ -66,12 +70,17 @@ pub(crate) struct Blocks<'a> {
     pub first: isize,
     pub step: isize,
     pub count: usize,
-    pub table: Option<&'a Table>,
+    /// With the entries to take, from the first to before the second.
+    pub table: Option<(&'a Table, [usize; 2])>,
 }
 
 impl Table {
     pub fn with_capacity(len: usize) -> Self {
         Self { entries: Vec::with_capacity(len), span: [0; 2], has_constants: false }
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
     }
 
     /// `None` is a block that is all constant.
@@ -100,7 +109,7 @@ impl Program {
         let reads = loads.fold(0..copy.len().next_multiple_of(PAIR) as isize, |reads, from| {
             reads.start.min(from)..reads.end.max(from + VECTOR as isize)
         });
-        Self { steps, sources, copy, len, reads, constant }
+        Self { steps, sources, copy, len, reads, constant, ahead: AHEAD }
     }
 
     /// The bytes of a block.
@@ -111,8 +120,9 @@ impl Program {
     /// Appends the blocks.
     pub fn run(&self, input: &[u8], blocks: Blocks, out: &mut Writer) {
         let Blocks { first, step, count, table } = blocks;
-        let (entries, [low, high]) =
-            table.map_or((&[0][..], [0; 2]), |table| (&table.entries, table.span));
+        let (entries, [low, high]) = table.map_or((&[0][..], [0; 2]), |(table, [start, end])| {
+            (&table.entries[start..end], table.span)
+        });
         let reads = self.reads.start + low..self.reads.end + high;
         let mut safe = within(input, reads, [first, step], count);
         let each = entries.len() * self.len;
@@ -123,7 +133,7 @@ impl Program {
         (0..safe.start).for_each(|index| self.run_at_edge(input, at(index), entries, out));
         if !safe.is_empty() {
             assert!(safe.len() * each + PAIR <= out.room());
-            let table = table.map(|table| (entries, table.has_constants));
+            let table = table.map(|(table, _)| (entries, table.has_constants));
             // SAFETY: these blocks read within the input, and have room for themselves and a spill.
             unsafe { self.run_unchecked((input, at(safe.start)), (step, safe.len()), table, out) };
         }
@@ -189,7 +199,10 @@ impl Program {
         table: Option<(&[i32], bool)>,
         out: &mut Writer,
     ) {
-        let (from, far) = (input.as_ptr().wrapping_offset(first), input.len() >= UNCACHED_FROM);
+        let (from, far) = (
+            input.as_ptr().wrapping_offset(first),
+            input.len() >= if self.ahead == AHEAD { UNCACHED_FROM } else { SKIPPING_FROM },
+        );
         let lean = !far && self.constant == 0;
         let job = Job {
             from,
@@ -199,6 +212,7 @@ impl Program {
             table,
             len: self.len,
             constant: self.constant,
+            ahead: if far { self.ahead } else { 0 },
             lean,
         };
         let (before, after) = self.steps.split_at(self.copy.start.div_ceil(PAIR) * self.sources);
@@ -266,52 +280,102 @@ fn within(
     start..(start..count).rfind(|&index| is_safe(index)).map_or(start, |last| last + 1)
 }
 
-/// Appends `count` values, each made from the `N` pairs at `offsets` from its place. The places
-/// are `step` bytes apart. Of the last value only `last` bytes are kept. Outside the input, a
-/// pair holds zeros.
+/// Rows of evenly spaced places in the input, each of which gives one value. It counts bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct Places {
+    pub first: isize,
+    /// The places of a row, of which there is one at least, and the step between them.
+    pub row: (usize, isize),
+    pub rows: (usize, isize),
+    /// The output of a row, which may end within its last value.
+    pub len: usize,
+    /// What follows each row: that many bytes of this word.
+    pub gap: (usize, u64),
+}
+
+/// Appends a value for each place, made from the `N` pairs at `offsets` from it. Outside the
+/// input, a pair holds zeros.
 #[inline(always)]
 pub(crate) fn map_loads<S: Simd, T: Pod, const N: usize>(
     simd: S,
     input: &[u8],
     offsets: [[isize; 2]; N],
-    ([first, step], count, last): ([isize; 2], usize, usize),
+    Places { first, row: (count, step), rows: (rows, apart), len, gap: (gap, fill) }: Places,
     out: &mut Writer,
     make: impl Fn([Pair<S>; N]) -> T,
 ) {
-    let all = || offsets.as_flattened().iter().copied();
+    let (size, all) = (size_of::<T>(), || offsets.as_flattened().iter().copied());
     let reads = all().fold(0, isize::min)..all().fold(0, isize::max) + VECTOR as isize;
-    let safe = within(input, reads, [first, step], count);
-    let mut index = 0;
-    while index < count {
-        let place = first + index as isize * step;
-        let mut pairs = [Pair::splat(simd, 0); N];
-        if index == safe.start && !safe.is_empty() && safe.len() * size_of::<T>() <= out.room() {
-            let (mut from, to) = (input.as_ptr().wrapping_offset(place), out.next().cast::<T>());
-            for value in 0..safe.len() {
-                // SAFETY: these places read within the input, and there is room for their values.
-                unsafe {
-                    for i in 0..N {
-                        pairs[i] =
-                            pair(simd, [read(from, offsets[i][0]), read(from, offsets[i][1])]);
-                    }
-                    to.add(value).write_unaligned(make(pairs));
+    assert!(count > 0 && len.div_ceil(size) == count);
+    let reach = step.checked_mul(count as isize - 1).expect("a row lies within its input");
+    let row_reads =
+        reads.start.saturating_add(reach.min(0))..reads.end.saturating_add(reach.max(0));
+    let mut safe_rows = within(input, row_reads, [first, apart], rows);
+    safe_rows.end =
+        safe_rows.end.min(out.room().saturating_sub(size.max(PAIR)) / len.saturating_add(gap));
+    let mut pairs = [Pair::splat(simd, 0); N];
+    macro_rules! unchecked {
+        ($from:expr, $to:expr, $count:expr) => {{
+            let (mut from, to) = ($from, $to.cast::<T>());
+            for value in 0..$count {
+                for i in 0..N {
+                    pairs[i] = pair(simd, [read(from, offsets[i][0]), read(from, offsets[i][1])]);
                 }
+                to.add(value).write_unaligned(make(pairs));
                 from = from.wrapping_offset(step);
             }
-            index = safe.end;
-            let kept = if index == count { last.min(size_of::<T>()) } else { size_of::<T>() };
-            // SAFETY: the loop wrote that much.
-            unsafe { out.advance((safe.len() - 1) * size_of::<T>() + kept) };
+        }};
+    }
+    let mut row = 0;
+    while row < rows {
+        let first = first + row as isize * apart;
+        if row == safe_rows.start && !safe_rows.is_empty() {
+            let (mut from, mut to) = (input.as_ptr().wrapping_offset(first), out.next());
+            // SAFETY: these rows read within the input, and have room for themselves and a spill.
+            unsafe {
+                for _ in safe_rows.clone() {
+                    unchecked!(from, to, count);
+                    let mut at = 0;
+                    while at < gap {
+                        to.add(len + at)
+                            .cast::<[u64; PAIR / 8]>()
+                            .write_unaligned([fill; PAIR / 8]);
+                        at += PAIR;
+                        // Most gaps take one store, and unrolling would only slow those.
+                        compiler_fence(SeqCst);
+                    }
+                    (from, to) = (from.wrapping_offset(apart), to.add(len + gap));
+                }
+                out.advance(safe_rows.len() * (len + gap));
+            }
+            row = safe_rows.end;
             continue;
         }
-        for i in 0..N {
-            pairs[i] = pair(
-                simd,
-                [load(input, place + offsets[i][0]), load(input, place + offsets[i][1])],
-            );
+        let mut safe = within(input, reads.clone(), [first, step], count);
+        safe.end = safe.end.min(out.room() / size);
+        let mut index = 0;
+        while index < count {
+            let place = first + index as isize * step;
+            if index == safe.start && !safe.is_empty() {
+                // SAFETY: these places read within the input, and there is room for their values.
+                unsafe {
+                    unchecked!(input.as_ptr().wrapping_offset(place), out.next(), safe.len());
+                    out.advance(len.min(safe.end * size) - index * size);
+                }
+                index = safe.end;
+                continue;
+            }
+            for i in 0..N {
+                pairs[i] = pair(
+                    simd,
+                    [load(input, place + offsets[i][0]), load(input, place + offsets[i][1])],
+                );
+            }
+            out.push_front_of(make(pairs), size.min(len - index * size));
+            index += 1;
         }
-        index += 1;
-        out.push_front_of(make(pairs), if index == count { last } else { size_of::<T>() });
+        out.fill(fill, gap);
+        row += 1;
     }
 }
 
@@ -325,6 +389,7 @@ struct Job<'a> {
     table: Option<(&'a [i32], bool)>,
     len: usize,
     constant: u64,
+    ahead: isize,
     /// Whether there is neither input to ask for ahead, nor a constant to blend in.
     lean: bool,
 }
@@ -351,12 +416,12 @@ impl Job<'_> {
     /// As for [`Self::run`].
     #[inline(always)]
     unsafe fn looped<S: Simd, const LEAN: bool>(self, simd: S, block: impl Block) {
-        let Self { mut from, mut to, step, count, table, len, constant, lean: _ } = self;
+        let Self { mut from, mut to, step, count, table, len, constant, ahead, lean: _ } = self;
         let constant: Pair<S> = u64x4::splat(simd, if LEAN { 0 } else { constant }).bitcast();
         let Some((table, has_constants)) = table else {
             for _ in 0..count {
                 // SAFETY: the caller's promise.
-                unsafe { block.write::<S, LEAN>(from, to, constant) };
+                unsafe { block.write::<S, LEAN>(from, to, constant, ahead) };
                 (from, to) = (from.wrapping_offset(step), to.wrapping_add(len));
             }
             return;
@@ -366,7 +431,12 @@ impl Job<'_> {
                 for &entry in table {
                     // SAFETY: the caller's promise.
                     unsafe {
-                        block.write::<S, LEAN>(from.wrapping_offset(entry as isize), to, constant)
+                        block.write::<S, LEAN>(
+                            from.wrapping_offset(entry as isize),
+                            to,
+                            constant,
+                            ahead,
+                        )
                     };
                     to = to.wrapping_add(len);
                 }
@@ -379,7 +449,12 @@ impl Job<'_> {
                 // SAFETY: the caller's promise, which leaves room for a spill.
                 unsafe {
                     if entry != CONSTANT {
-                        block.write::<S, LEAN>(from.wrapping_offset(entry as isize), to, constant);
+                        block.write::<S, LEAN>(
+                            from.wrapping_offset(entry as isize),
+                            to,
+                            constant,
+                            ahead,
+                        );
                     } else {
                         let mut at = 0;
                         while at < len {
@@ -409,6 +484,7 @@ trait Block: Copy {
         from: *const u8,
         to: *mut u8,
         constant: Pair<S>,
+        ahead: isize,
     );
 }
 
@@ -418,10 +494,16 @@ struct Moves<const N: usize>;
 
 impl<const N: usize> Block for Moves<N> {
     #[inline(always)]
-    unsafe fn write<S: Simd, const LEAN: bool>(&self, from: *const u8, to: *mut u8, _: Pair<S>) {
+    unsafe fn write<S: Simd, const LEAN: bool>(
+        &self,
+        from: *const u8,
+        to: *mut u8,
+        _: Pair<S>,
+        ahead: isize,
+    ) {
         for i in 0..N {
             if !LEAN && i % 2 == 0 {
-                prefetch(from, (i * PAIR) as isize + AHEAD);
+                prefetch(from, (i * PAIR) as isize + ahead);
             }
             // SAFETY: the caller's promise.
             unsafe { copy::<PAIR>(from, to, i * PAIR) };
@@ -440,10 +522,11 @@ impl<T: AsRef<[Step]> + Copy, const SOURCES: usize> Block for Pairs<T, SOURCES> 
         from: *const u8,
         to: *mut u8,
         constant: Pair<S>,
+        ahead: isize,
     ) {
         for (i, steps) in self.0.as_ref().as_chunks::<SOURCES>().0.iter().enumerate() {
             if !LEAN {
-                prefetch(from, steps[0].from[0] as isize + AHEAD);
+                prefetch(from, steps[0].from[0] as isize + ahead);
             }
             // SAFETY: the caller's promise.
             unsafe { write_pair::<S, LEAN>(steps, from, to.add(i * PAIR), constant) };
@@ -462,6 +545,7 @@ impl Block for AnyPairs<'_> {
         from: *const u8,
         mut to: *mut u8,
         constant: Pair<S>,
+        _: isize,
     ) {
         let mut rest = self.0;
         while let Some(steps) = rest.split_off(..self.1) {
@@ -484,12 +568,13 @@ impl<A: Block, B: Block> Block for Row<A, B> {
         from: *const u8,
         to: *mut u8,
         constant: Pair<S>,
+        ahead: isize,
     ) {
         let Self(before, [start, end], after) = self;
         let (copied, last) = (to.wrapping_add(*start), end - start - LINE);
         // SAFETY: the caller's promise. The last line ends with the copy, and overlaps the one before.
         unsafe {
-            before.write::<S, LEAN>(from, to, constant);
+            before.write::<S, LEAN>(from, to, constant, ahead);
             let mut at = 0;
             if last > LONG_COPY {
                 copy::<LINE>(from, copied, 0);
@@ -497,16 +582,16 @@ impl<A: Block, B: Block> Block for Row<A, B> {
             }
             while at < last {
                 if !LEAN {
-                    prefetch(from, at as isize + AHEAD);
+                    prefetch(from, at as isize + ahead);
                 }
                 copy::<LINE>(from, copied, at);
                 at += LINE;
             }
             if !LEAN {
-                prefetch(from, last as isize + AHEAD);
+                prefetch(from, last as isize + ahead);
             }
             copy::<LINE>(from, copied, last);
-            after.write::<S, LEAN>(from, to.add(*end), constant);
+            after.write::<S, LEAN>(from, to.add(*end), constant, ahead);
         }
     }
 }

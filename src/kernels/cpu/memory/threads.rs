@@ -11,13 +11,16 @@ const TASKS_PER_THREAD: usize = 8;
 /// The fewest bytes that are worth a task.
 const SMALLEST_TASK: usize = 64 << 10;
 
+/// How many threads take part in work that moves `bytes`, at most.
+#[inline]
+pub(crate) fn count(bytes: usize) -> usize {
+    if bytes < PARALLEL_FROM { 1 } else { pool::threads() }
+}
+
 /// How many tasks to make of work that moves `bytes`.
 #[inline]
 pub(crate) fn tasks(bytes: usize) -> usize {
-    if bytes < PARALLEL_FROM {
-        return 1;
-    }
-    match pool::threads() {
+    match count(bytes) {
         1 => 1,
         threads => (threads * TASKS_PER_THREAD).min(bytes / SMALLEST_TASK),
     }

@@ -5,7 +5,7 @@ use fearless_simd::{Simd, prelude::*};
 use crate::kernels::{
     cpu::memory::{
         buffer::{Writer, Written},
-        tiles::{DENSE, Rearrange, Tiles},
+        tiles::{DENSE, Panels, Rearrange, Tiles},
         vector::{NO_BYTE, PAIR, Pair, VECTOR, shuffle, zip},
     },
     trace,
@@ -51,6 +51,16 @@ fn kernel_for<const MERGES: bool>(width: usize, lanes: usize, pitch: isize) -> O
         (4, 2.., _) => zipped::<MERGES, 4, 2, 8>,
         _ => return None,
     })
+}
+
+/// Transposes panels of elements of `width` bytes.
+pub(super) fn panels<'a>(panels: &Panels, width: usize, out: Writer<'a>) -> Written<'a> {
+    match width {
+        1 => panels.run::<1, 16>(&Zips::<true, 1>, out),
+        2 => panels.run::<2, 8>(&Zips::<true, 2>, out),
+        4 => panels.run::<4, 4>(&Zips::<true, 4>, out),
+        _ => panels.run::<8, 2>(&Zips::<true, 8>, out),
+    }
 }
 
 fn zipped<'a, const MERGES: bool, const W: usize, const K: usize, const PIECE: usize>(

@@ -7,9 +7,9 @@ use smallvec::SmallVec;
 use super::interleave;
 use crate::{
     kernels::cpu::memory::{
-        buffer::{Writer, Written},
-        program::AHEAD,
-        tiles::{MOST_LISTED_LANES, Tiles, Transposition},
+        buffer::{LINE, Writer, Written},
+        program::{AHEAD, SKIPPING_FROM, UNCACHED_FROM},
+        tiles::{MOST_LISTED_LANES, Panels, Tiles, Transposition},
         vector::VECTOR,
     },
     layout::{Axis, Source, Space},
@@ -19,6 +19,8 @@ use crate::{
 const FEW_LANES: usize = 64;
 /// A split into this few lanes reads its input in order. More would write to too many places at once.
 const FEW_STREAMS: usize = 4;
+/// From this many bytes on, a matrix is worth the lists that its panels need.
+const PANELS_FROM: usize = 8 << 10;
 /// Input that is this many bytes ahead can be fetched without pushing out what is in use.
 const NEAR: isize = 32 << 10;
 
@@ -44,6 +46,13 @@ pub(super) fn run<'a>(
     let merges_first =
         apart <= FEW_LANES || (apart < axes[unit].len && apart == axes[axes.len() - 1].len);
     axes.iter_mut().flat_map(|axis| &mut axis.strides).for_each(|stride| *stride *= width as isize);
+    let offset = source.offset * width as isize;
+    let mut outer = axes.clone();
+    let ([along, across], bytes) = take_sides(&mut outer, width);
+    if bytes[0].min(bytes[1]) >= 2 * LINE && bytes[0] * bytes[1] / width >= PANELS_FROM {
+        let panels = Panels { input, offset, sides: [&along, &across], outer: &outer };
+        return Ok(interleave::panels(&panels, width, out));
+    }
     for merges in [merges_first, !merges_first] {
         let mut outer = axes.clone();
         let positions = outer.remove(if merges { unit } else { axes.len() - 1 });
@@ -63,11 +72,28 @@ pub(super) fn run<'a>(
         let unmerged = !outer.is_empty();
         let outer = Space::new([0; 2], outer).axes;
         let outer = if unmerged { &outer[..] } else { &[] };
-        let (offset, ahead) = (source.offset * width as isize, ahead(merges, outer));
+        let ahead = ahead(merges, outer, count * positions.len * width, out.room());
         let plan = Transposition { merges, width, offset, lanes: &lanes, positions, outer, ahead };
         return Ok(Tiles::with(input, &plan, |tiles| kernel(tiles, out)));
     }
     Err(out)
+}
+
+/// Takes the axes that are contiguous in the input, and those that are in the output, out of `axes`.
+/// One that is both goes to the side that is shorter so far. Also gives each side's bytes.
+fn take_sides(axes: &mut Axes, width: usize) -> ([Axes; 2], [usize; 2]) {
+    let (mut sides, mut bytes) = ([Axes::new(), Axes::new()], [width; 2]);
+    loop {
+        let next = |side: usize| {
+            Some((side, axes.iter().position(|axis| axis.strides[side] == bytes[side] as isize)?))
+        };
+        let shorter = usize::from(bytes[1] < bytes[0]);
+        let Some((side, index)) = next(shorter).or_else(|| next(1 - shorter)) else {
+            return (sides, bytes);
+        };
+        bytes[side] *= axes[index].len;
+        sides[side].push(axes.remove(index));
+    }
 }
 
 /// Takes the axes that are contiguous on the packed side out of `axes`, fastest first.
@@ -94,16 +120,24 @@ fn take_lanes(axes: &mut Axes, packed: usize, width: usize) -> Axes {
 }
 
 /// Asks for what a later step of some outer axis will read, if that is not far off. Else it just
-/// looks along the row, and less far where there are many rows at once.
-fn ahead(merges: bool, outer: &[Axis<2>]) -> isize {
+/// looks along the row, and less far where there are many rows at once. One step of the innermost
+/// outer axis moves `row` bytes, of `total` in all.
+fn ahead(merges: bool, outer: &[Axis<2>], row: usize, total: usize) -> isize {
     let soon = |axis: &Axis<2>| {
         let stride = axis.strides[0];
         (1..=NEAR)
             .contains(&stride)
             .then(|| (AHEAD as usize).next_multiple_of(stride as usize) as isize)
     };
-    match merges {
-        true => outer.first().filter(|_| outer.len() > 1).and_then(soon).unwrap_or(AHEAD / 4),
-        false => outer.last().and_then(soon).unwrap_or(AHEAD),
+    let steps = (AHEAD as usize).div_ceil(row);
+    let skips =
+        |axis: &&Axis<2>| !merges && axis.strides[0] > row as isize && axis.len >= 4 * steps;
+    match (outer.last().filter(skips), merges) {
+        (Some(axis), _) if total >= SKIPPING_FROM => steps as isize * axis.strides[0],
+        _ if total < UNCACHED_FROM => 0,
+        (_, true) => {
+            outer.iter().take(outer.len().saturating_sub(1)).find_map(soon).unwrap_or(AHEAD / 4)
+        }
+        (_, false) => outer.last().and_then(soon).unwrap_or(AHEAD),
     }
 }

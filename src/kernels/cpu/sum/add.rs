@@ -1,31 +1,31 @@
 //! Adds a slice of one tensor to another.
 
-use std::{iter::once, ops::Range};
+use std::ops::Range;
 
 use burn::tensor::DType;
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use fearless_simd::Simd;
-use num_traits::WrappingAdd;
+use bytemuck::cast_slice_mut;
 
-use super::accumulate::accumulate;
+use super::{
+    accumulate::accumulate,
+    add_rows::{Rows, add},
+};
 use crate::{
-    kernels::cpu::{
-        gather::stream::Stream,
-        memory::{
-            buffer::{LINE, SCRATCH, Scratch, Writer, Written},
-            dtype::with_type,
-            floats::{Float, map_lanes},
-            threads,
-            vector::vectorized,
-            view::View,
+    kernels::{
+        cpu::{
+            gather::stream::Stream,
+            memory::{
+                buffer::{LINE, SCRATCH, Scratch, Writer, Written},
+                dtype::with_type,
+                threads,
+                vector::VECTOR,
+                view::View,
+            },
         },
+        trace,
     },
-    layout::{Source, Space, Strides, strides},
+    layout::{Axis, Source, Space, Strides, strides},
     task::AxisMap,
 };
-
-/// Rows of this many bytes are added where they lie. Shorter ones are first gathered, many at a time.
-const LONG_ROW: usize = 96;
 
 /// `a + b[maps]`
 pub(crate) fn run<'a>(a: &View, b: &View, maps: &[AxisMap], out: Writer<'a>) -> Written<'a> {
@@ -33,11 +33,30 @@ pub(crate) fn run<'a>(a: &View, b: &View, maps: &[AxisMap], out: Writer<'a>) -> 
     let mut sliced = b.strides.clone();
     let offset = b.offset + strides::slice(&mut sliced, maps);
     let space = Space::new([a.offset, offset], Space::axes(a.shape, [&a.strides, &sliced]));
-    if space.row().strides == [1, 1]
-        && (space.row().len * width >= LONG_ROW || space.axes.len() == 1)
+    // Shorter rows are first gathered, many at a time.
+    if space.row().strides == [1, 1] && (space.row().len * width >= VECTOR || space.axes.len() == 1)
     {
-        return out.in_parts(LINE, bytes / 2 * 3, |part, out| {
-            add(a.dtype, [a.bytes, b.bytes], space.rows(part.start / width..part.end / width), out);
+        trace("add: rows");
+        let (in_bytes, len) =
+            (|pair: [isize; 2]| pair.map(|at| at * width as isize), space.row().len * width);
+        if len > SCRATCH {
+            return out.in_parts(LINE, bytes / 2 * 3, |part, out| {
+                for (starts, len) in space.rows(part.start / width..part.end / width) {
+                    add(a.dtype, [a.bytes, b.bytes], Rows::one(in_bytes(starts), len * width), out);
+                }
+            });
+        }
+        let rows = Space::new(space.offsets, space.axes[..space.axes.len() - 1].iter().copied());
+        return out.in_parts(len, bytes / 2 * 3, |part, out| {
+            for (starts, count) in rows.rows(part.start / len..part.end / len) {
+                let along = Axis { len: count, strides: in_bytes(rows.row().strides) };
+                add(
+                    a.dtype,
+                    [a.bytes, b.bytes],
+                    Rows { starts: in_bytes(starts), along, len },
+                    out,
+                );
+            }
         });
     }
     let sources = [a.whole(), Source::gather(b.offset, &b.strides, maps)];
@@ -46,8 +65,8 @@ pub(crate) fn run<'a>(a: &View, b: &View, maps: &[AxisMap], out: Writer<'a>) -> 
     out.in_parts(LINE, bytes / 2 * 3, |part, out| {
         second.for_each(0, part.start / width..part.end / width, usize::MAX, |start, terms| {
             first.for_each(0, start..start + terms.len() / width, usize::MAX, |at, values| {
-                let row = ([0, (at - start) as isize], values.len() / width);
-                add(a.dtype, [values, terms], once(row), out);
+                let row = Rows::one([0, ((at - start) * width) as isize], values.len());
+                add(a.dtype, [values, terms], row, out);
             });
         });
     })
@@ -105,65 +124,11 @@ pub(crate) fn into_slice(a: &mut [u8], b: &View, maps: &[AxisMap]) {
     threads::for_each(parts, work);
 }
 
-/// Appends the sums of rows, each given by its offsets in the two terms and its length.
-fn add(
-    dtype: DType,
-    [a, b]: [&[u8]; 2],
-    rows: impl Iterator<Item = ([isize; 2], usize)>,
-    out: &mut Writer,
-) {
-    #[inline(always)]
-    fn floats<S: Simd, T: Float>(
-        simd: S,
-        [a, b]: [&[T]; 2],
-        rows: impl Iterator<Item = ([isize; 2], usize)>,
-        out: &mut Writer,
-    ) {
-        for ([in_a, in_b], len) in rows {
-            let terms = [&a[in_a as usize..], &b[in_b as usize..]];
-            map_lanes::<S, T, T, 2>(
-                simd,
-                terms,
-                len,
-                out,
-                #[inline(always)]
-                |[a, b]| a + b,
-            );
-        }
-    }
-    #[inline(always)]
-    fn integers<T: Pod + WrappingAdd>(
-        [a, b]: [&[T]; 2],
-        rows: impl Iterator<Item = ([isize; 2], usize)>,
-        out: &mut Writer,
-    ) {
-        for ([in_a, in_b], len) in rows {
-            let (a, b) = (&a[in_a as usize..][..len], &b[in_b as usize..][..len]);
-            out.extend(
-                len,
-                #[inline(always)]
-                move |i| a[i].wrapping_add(&b[i]),
-            );
-        }
-    }
-    match dtype.is_float() {
-        true => {
-            with_type!(floats, dtype, T => vectorized!(simd => out.in_registers(#[inline(always)] |out| {
-                floats::<_, T>(simd, [cast_slice(a), cast_slice(b)], rows, out);
-            })))
-        }
-        // A wrapping sum is the same for signed and unsigned integers.
-        false => {
-            with_type!(width, dtype.size(), T => vectorized!(_ => integers::<T>([cast_slice(a), cast_slice(b)], rows, out)))
-        }
-    }
-}
-
 fn add_to(dtype: DType, sums: &mut [u8], terms: &[u8]) {
     let mut scratch = Scratch::new();
     for (sums, terms) in sums.chunks_mut(SCRATCH).zip(terms.chunks(SCRATCH)) {
-        let staged = scratch
-            .stage(|out| add(dtype, [sums, terms], once(([0; 2], sums.len() / dtype.size())), out));
+        let staged =
+            scratch.stage(|out| add(dtype, [sums, terms], Rows::one([0; 2], sums.len()), out));
         sums.copy_from_slice(staged);
     }
 }

@@ -192,13 +192,18 @@ impl<'a, A: Real> GatherSum<'a, A> {
         }
     }
 
-    /// Where whole rows are repeated, sums each run of them in registers. Returns the first of
+    /// Sums runs of whole rows, or the runs within each row, in one loop. Returns the first of
     /// `indices` that is left to do.
     #[inline]
     fn runs_of_rows(&self, offset: isize, indices: Range<usize>, out: &mut Writer) -> usize {
         let (axis, len) = (&self.outer[self.outer.len() - 1], self.row.axis.map.input);
         let repeats = matches!(axis.map.rule, Rule::Repeat { .. } | Rule::Runs { .. });
-        let plain = repeats && self.row.axis.is_direct() && self.divisor == 1 && A::is(self.dtype);
+        let plain = self.divisor == 1 && A::is(self.dtype);
+        if plain && axis.is_direct() {
+            let first = [offset + indices.start as isize * axis.stride, axis.stride];
+            return indices.start + self.row.rows_of_runs(first, indices.len(), out);
+        }
+        let plain = plain && repeats && self.row.axis.is_direct();
         let Some(values) = self.row.native.filter(|_| plain) else {
             return indices.start;
         };

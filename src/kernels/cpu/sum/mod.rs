@@ -2,6 +2,7 @@
 
 mod accumulate;
 pub(super) mod add;
+mod add_rows;
 mod borders;
 pub(super) mod gather_sum;
 pub(super) mod reduce;

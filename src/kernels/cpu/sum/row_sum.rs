@@ -154,15 +154,54 @@ impl<'a, A: Real> RowSum<'a, A> {
                 None => out.extend(1, |_| self.by_preimage(offset, columns.start)),
                 Some(&end) if end as usize == start => out.fill(0, count * size_of::<A>()),
                 Some(&end) => self.load(offset, start..end as usize, |values| {
-                    let ends = &ends[..count];
-                    vectorized!(simd => match self.axis.map.rule {
-                        Rule::Runs { longest, .. } if longest <= LANES => short_runs::<_, A, 1>(simd, values, ends, start, out),
-                        _ => short_runs::<_, A, 2>(simd, values, ends, start, out),
-                    });
+                    self.short_runs(values, [0, 0], 1, (start, &ends[..count]), out);
                 }),
             }
             columns.start += count.max(1);
         }
+    }
+
+    /// Appends the sums of whole rows that lie `apart`, if they are in runs that need no copy.
+    /// Returns how many of `count` it did.
+    pub fn rows_of_runs(
+        &self,
+        [offset, apart]: [isize; 2],
+        count: usize,
+        out: &mut Writer,
+    ) -> usize {
+        let (Some(values), Rule::Runs { longest, .. }) = (self.native, self.axis.map.rule) else {
+            return 0;
+        };
+        let starts = std::iter::once(&0).chain(self.ends);
+        let fits = longest <= RUN_IN_TURN
+            || starts.zip(self.ends).all(|(start, end)| (end - start) as usize <= RUN_IN_TURN);
+        let last = values.len() as isize - (self.axis.len() + SPARE) as isize;
+        if !fits || apart <= 0 || offset > last {
+            return 0;
+        }
+        trace("sum: rows of runs");
+        let count = count.min(((last - offset) / apart) as usize + 1);
+        self.short_runs(values, [offset, apart], count, (0, self.ends), out);
+        count
+    }
+
+    /// Appends the sum of each run in `count` rows. A row of `values` begins at position `start`.
+    fn short_runs(
+        &self,
+        values: &[A],
+        [offset, apart]: [isize; 2],
+        count: usize,
+        (start, ends): (usize, &[i64]),
+        out: &mut Writer,
+    ) {
+        let short = matches!(self.axis.map.rule, Rule::Runs { longest, .. } if longest <= LANES);
+        vectorized!(simd => out.in_registers(#[inline(always)] |out| for row in 0..count as isize {
+            let values = &values[(offset + row * apart) as usize..];
+            match short {
+                true => sum_runs::<_, A, 1>(simd, values, ends.len(), #[inline(always)] |i| ends[i] as usize - start, out),
+                false => sum_runs::<_, A, 2>(simd, values, ends.len(), #[inline(always)] |i| ends[i] as usize - start, out),
+            }
+        }));
     }
 
     fn by_preimage(&self, offset: isize, column: usize) -> A {
@@ -188,7 +227,7 @@ impl<'a, A: Real> RowSum<'a, A> {
                 if len == 1 {
                     values[0]
                 } else {
-                    vectorized!(simd => sum::<_, A, 1>(simd, values, 0..len))
+                    vectorized!(simd => partial_sums::<_, A, 1>(simd, values, 0..len).reduce_sum())
                 }
             };
             return self.load_strided([offset, stride], len, sum);
@@ -220,49 +259,51 @@ fn groups<A: Real>(values: &[A], count: usize, len: usize, out: &mut Writer) {
         4 => unrolled::<A, 4>(values, len, out),
         5 => unrolled::<A, 5>(values, len, out),
         6 => unrolled::<A, 6>(values, len, out),
-        _ => out.extend(len, #[inline(always)] move |i| sum::<_, A, 1>(simd, values, i * count..(i + 1) * count)),
+        _ => sum_runs::<_, A, 1>(simd, values, len, #[inline(always)] move |i| (i + 1) * count, out),
     });
 }
 
-/// Appends the sum of each run. `values` begin at position `start`.
+/// Appends the sums of `count` runs, four at a time. The first begins at 0.
 #[inline(always)]
-fn short_runs<S: Simd, A: Real, const N: usize>(
+fn sum_runs<S: Simd, A: Real, const N: usize>(
     simd: S,
     values: &[A],
-    ends: &[i64],
-    start: usize,
+    count: usize,
+    end: impl Fn(usize) -> usize,
     out: &mut Writer,
 ) {
-    let mut at = 0;
-    out.extend(
-        ends.len(),
-        #[inline(always)]
-        move |i| {
-            let end = ends[i] as usize - start;
-            sum::<S, A, N>(simd, values, std::mem::replace(&mut at, end)..end)
-        },
-    );
+    let (mut at, mut run) = (0, 0);
+    while run < count {
+        let mut vectors = [Lanes::<A, S>::splat(simd, A::zero()); 4];
+        for (i, vector) in vectors.iter_mut().enumerate() {
+            let end = end((run + i).min(count - 1));
+            *vector = partial_sums::<S, A, N>(simd, values, std::mem::replace(&mut at, end)..end);
+        }
+        out.push_front_of(A::totals(vectors), (count - run).min(4) * size_of::<A>());
+        run += 4;
+    }
 }
 
-/// The sum of a run. Up to `N` vectors cost no branch on its length: lanes past its end are masked.
-/// Its bits do not depend on `N`.
+/// Lanes that add up to the sum of a run. Up to `N` vectors cost no branch on its length: lanes past
+/// its end are masked. Its bits do not depend on `N`.
 #[inline(always)]
-fn sum<S: Simd, A: Real, const N: usize>(simd: S, values: &[A], run: Range<usize>) -> A {
+fn partial_sums<S: Simd, A: Real, const N: usize>(
+    simd: S,
+    values: &[A],
+    run: Range<usize>,
+) -> Lanes<A, S> {
     let zero = Lanes::<A, S>::splat(simd, A::zero());
     let (mut sums, mut at) = (zero, run.start);
     while run.end - at > N * LANES {
         sums += read_lanes(simd, values, at);
         at += LANES;
     }
-    let left = Lanes::<A, S>::splat(simd, A::of((run.end - at) as i32));
     let last: &[[A; LANES]; N] =
         values[at..].as_chunks().0.first_chunk().expect("there are spare elements");
+    let masks = &A::STEP[SPARE - (run.end - at)..];
     for (i, &vector) in last.iter().enumerate() {
-        let lanes = Lanes::<A, S>::load_array(
-            simd,
-            std::array::from_fn(|lane| A::of((i * LANES + lane) as u8)),
-        );
-        sums += lanes.simd_lt(left).select(A::widen(simd, vector), zero);
+        sums +=
+            read_lanes(simd, masks, i * LANES).simd_lt(zero).select(A::widen(simd, vector), zero);
     }
-    sums.reduce_sum()
+    sums
 }
