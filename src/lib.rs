@@ -1,3 +1,16 @@
+// Of two definitions of a link the first counts, so these replace the README's relative ones.
+//! [docs/porting.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/porting.md
+//! [docs/patterns.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/patterns.md
+//! [docs/batching.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/batching.md
+//! [docs/semantics.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/semantics.md
+//! [docs/performance.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/performance.md
+//! [docs/examples.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/examples.md
+//! [docs/architecture.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/architecture.md
+//! [docs/testing.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/testing.md
+//! [MIT]: https://docs.rs/crate/burn-shapeops/latest/source/LICENSE-MIT
+//! [Apache-2.0]: https://docs.rs/crate/burn-shapeops/latest/source/LICENSE-APACHE
+//! [credits]: https://docs.rs/crate/burn-shapeops/latest/source/examples/photos/CREDITS.md
+//!
 #![doc = include_str!("../README.md")]
 #![deny(missing_docs)]
 
@@ -19,9 +32,9 @@ pub use ops::{
     },
     image::{
         ImageExt, ImageOptions, ImageView, NormalizeExt, PerChannel, Pixels, Sample, image_batch,
-        image_batch_with_lengths, image_from_bytes, image_into_bytes, image_to_tensor_output_shape,
-        normalize_output_shape, try_image_batch, try_image_batch_with_lengths,
-        try_image_from_bytes, try_image_into_bytes,
+        image_batch_with_lengths, image_from_bytes, image_into_bytes, image_into_bytes_async,
+        image_to_tensor_output_shape, normalize_output_shape, try_image_batch,
+        try_image_batch_with_lengths, try_image_from_bytes, try_image_into_bytes,
     },
     lengths::Lengths,
     pad::{Border, Borders, Fill, PadExt, Pads, Widths, pad_output_shape},

@@ -4,7 +4,7 @@ mod autodiff;
 mod device;
 #[cfg(feature = "cube")]
 mod fusion;
-mod host;
+pub(crate) mod host;
 mod items;
 mod limits;
 #[cfg(any(feature = "flex", feature = "ndarray", feature = "cube"))]

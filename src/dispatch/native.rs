@@ -74,3 +74,29 @@ native!(burn_ndarray::NdArray, cpu, kernels::cpu::order);
 // The GPU orders a kernel's axes itself, since not every order is safe to hand to Burn there.
 #[cfg(feature = "cube")]
 native!(burn_cubecl::CubeBackend, cube, |_, _| None);
+
+#[cfg(all(test, feature = "flex"))]
+mod tests {
+    use burn::tensor::TensorData;
+    use burn_flex::{Flex, FlexTensor};
+
+    use super::*;
+    use crate::task::AxisMap;
+
+    /// The strides of a `[2, 3, 4]` tensor that lies in memory as `stored`, once it is repeated.
+    fn repeated_strides(stored: [usize; 3], axes: [usize; 3]) -> Vec<isize> {
+        let x = FlexTensor::from_data(TensorData::full(stored, 1f32)).permute(&axes);
+        let kernel = Kernel::along("test", [2, 3, 4].into(), 1, AxisMap::repeat(3, 2));
+        Flex::launch(Operand::Float(x), &kernel).float().layout().strides().to_vec()
+    }
+
+    #[test]
+    fn channels_stay_last_in_memory() {
+        assert_eq!(repeated_strides([3, 4, 2], [2, 0, 1]), [1, 8, 2]);
+    }
+
+    #[test]
+    fn whole_rows_give_a_contiguous_result() {
+        assert_eq!(repeated_strides([3, 2, 4], [1, 0, 2]), [24, 4, 1]);
+    }
+}

@@ -10,7 +10,7 @@ use bytemuck::Pod;
 
 use super::{
     device::{DeviceKind, KnownDevice},
-    limits, route,
+    host, limits, route,
 };
 use crate::{
     error::{Call, Error},
@@ -78,7 +78,7 @@ fn unpack(
 }
 
 /// Maps planes to the samples of pixels of shape `output`.
-pub(crate) fn to_host<S: Element + Pod>(
+pub(crate) async fn to_host<S: Element + Pod>(
     op: &'static str,
     x: Operand<Dispatch>,
     mut affine: Affine,
@@ -97,8 +97,8 @@ pub(crate) fn to_host<S: Element + Pod>(
     let kernel = Kernel::new(op, x.shape(), output, Task::Affine(affine));
     route::check_room(kind, &[(&kernel, dtype)])?;
     let data = match kind {
-        DeviceKind::Foreign => cpu::try_run(&kernel, route::read(op, x)?, Extra::None)?,
-        DeviceKind::Cpu | DeviceKind::Gpu { .. } => route::unary(&kernel, x).read(op)?,
+        DeviceKind::Foreign => cpu::try_run(&kernel, host::read(op, x).await?, Extra::None)?,
+        DeviceKind::Cpu | DeviceKind::Gpu { .. } => route::unary(&kernel, x).read(op).await?,
     };
     if let DeviceKind::Gpu { .. } = kind {
         let mut samples = Call::new(op, &kernel.input).reserve(len)?;

@@ -4,7 +4,7 @@ use std::sync::Once;
 
 use burn::{
     backend::{TensorMetadata, get_or_init_device_settings},
-    tensor::{DType, TensorData},
+    tensor::DType,
 };
 
 use super::{
@@ -64,11 +64,6 @@ pub(crate) fn run<B: Primitives>(
     }
 }
 
-/// Copies a tensor to the host, on behalf of `op`.
-pub(crate) fn read<B: Primitives>(op: &'static str, x: Operand<B>) -> Result<TensorData, Error> {
-    host::read(op, x)
-}
-
 /// The dtype that the device's kernels take run ends in.
 pub(crate) fn run_end_dtype<B: Primitives>(device: &B::Device) -> DType {
     match device.kind() {
@@ -104,12 +99,24 @@ fn check<B: Primitives>(
     }
     let kind = device.kind();
     if kind == DeviceKind::Foreign {
-        stock::check(kernel, x)?;
+        stock::check::<B>(kernel, x.dtype(), &device)?;
     }
     if !kernel.is_identity() {
         limits::check_kernel(kind, kernel, kernel.dtype(x.dtype()))?;
     }
     Ok(kind)
+}
+
+/// For a `try_` form: the error that a device without our kernels would panic with.
+pub(crate) fn check_fallback<B: Primitives>(
+    kernel: &Kernel,
+    dtype: DType,
+    device: &B::Device,
+) -> Result<(), Error> {
+    match device.kind() {
+        DeviceKind::Foreign => stock::check::<B>(kernel, dtype, device),
+        DeviceKind::Cpu | DeviceKind::Gpu { .. } => Ok(()),
+    }
 }
 
 /// For a `try_` form: the error that running these kernels, each with a result of its dtype, would

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use burn::{
     backend::{Dispatch, DispatchTensor, TensorMetadata},
-    tensor::{AsIndex, Bool, Device, Int, Shape, Tensor, TensorData},
+    tensor::{AsIndex, Bool, DType, Device, Int, Shape, Tensor, TensorData},
 };
 
 use crate::{
@@ -67,16 +67,18 @@ impl Lengths {
     ///
     /// # Panics
     ///
-    /// If `dim` is out of range, or is the axis of the items.
+    /// If `dim` is out of range, is the axis of the items, or is too long for the device's integers.
     #[track_caller]
     pub fn along(&self, dim: impl AsIndex) -> Tensor<1, Int> {
-        let (axis, count) = (self.axis(dim.as_index()).or_panic(), self.batch[0]);
+        let (axis, count) = (self.countable_axis(dim.as_index()).or_panic(), self.batch[0]);
         let Some(lengths) = self.on_device(axis) else {
             let lengths = (0..count).map(|item| self.known(item, axis).len() as i64);
             return Tensor::from_data(TensorData::new(lengths.collect(), [count]), &self.device);
         };
         let lengths = Tensor::<2, Int>::from_dispatch(lengths).reshape([count]);
-        lengths.cast(self.device.settings().int_dtype)
+        // Counts are scanned without autodiff, which the batch's device may have.
+        let lengths = lengths.cast(self.device.settings().int_dtype);
+        if self.device.is_autodiff() { lengths.autodiff() } else { lengths }
     }
 
     /// A mask `[N, length of dim]` that is true on padding, as Burn's attention takes it.
@@ -167,6 +169,15 @@ impl Lengths {
         let call = Call::new(self.op, &self.batch);
         let axis = call.axis(dim)?;
         ensure!(call, axis > 0, "dim {dim} is the axis of the items, which has no padding");
+        Ok(axis)
+    }
+
+    /// [`Self::axis`], if the device's integers can hold its length.
+    fn countable_axis(&self, dim: isize) -> Result<usize, Error> {
+        let (axis, dtype) = (self.axis(dim)?, DType::from(self.device.settings().int_dtype));
+        let (len, bits) = (self.batch[axis], 8 * dtype.size() - usize::from(dtype.is_int()));
+        let call = Call::new(self.op, &self.batch);
+        ensure!(call, (len as u128) < 1 << bits, "the length {len} of dim {dim} exceeds {dtype:?}");
         Ok(axis)
     }
 

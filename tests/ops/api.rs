@@ -2,14 +2,15 @@
 
 use burn::{
     prelude::*,
-    tensor::{kind::Basic, ops::PadMode},
+    tensor::{kind::Basic, ops::PadMode, read_sync},
 };
-use burn_shapeops::prelude::*;
+use burn_shapeops::{image_into_bytes_async, prelude::*};
 
 matrix!(
     pad_with_takes_what_pad_takes,
     pad_conveniences,
     generic_over_the_kind,
+    async_forms,
     panics_point_at_the_caller
 );
 
@@ -61,6 +62,39 @@ fn generic_over_the_kind(device: &Device) {
     assert!(grow(x.clone().float()).into_data().iter::<i32>().eq(want));
     assert!(grow(x.clone().bool()).into_data().iter::<i32>().eq(want));
     assert!(grow(x).into_data().iter::<i32>().eq(want));
+}
+
+/// They can go to another thread, keep the graph, and return their errors.
+fn async_forms(device: &Device) {
+    fn run<T>(future: impl Future<Output = T> + Send) -> T {
+        read_sync(future)
+    }
+    let device = &device.clone().autodiff();
+    let x = Tensor::<2>::from_floats([[0.2, 0.4], [0.6, 1.0]], device).require_grad();
+    let grad = |y: Tensor<2>| x.grad(&y.sum().backward()).unwrap().into_data();
+
+    let repeat = |counts| run(x.clone().repeat_interleave_tensor_async(-1, counts));
+    let y = repeat(Tensor::from_ints([0, 3], device)).unwrap();
+    assert_eq!(y.to_data(), TensorData::from([[0.4f32; 3], [1.0; 3]]));
+    assert_eq!(grad(y), TensorData::from([[0f32, 3.]; 2]));
+    let error = repeat(Tensor::from_ints([1, -2], device)).unwrap_err();
+    assert!(error.to_string().contains("-2"), "{error}");
+
+    let rows = |counts| run(x.clone().repeat_interleave_rows_with_lengths_async(1, counts));
+    let (y, lengths) = rows(Tensor::from_ints([[1, 0], [2, 1]], device)).unwrap();
+    assert_eq!(y.to_data(), TensorData::from([[0.2f32, 0., 0.], [0.6, 0.6, 1.]]));
+    assert!(lengths.along(1).into_data().iter::<i64>().eq([1, 3]));
+    assert!(lengths.along(1).is_autodiff());
+    let plain = x.clone().repeat_interleave_rows_async(1, Tensor::from_ints([[1], [2]], device));
+    assert_eq!(run(plain).unwrap().dims(), [2, 4]);
+    assert_eq!(grad(y), TensorData::from([[1f32, 0.], [2., 1.]]));
+    let error = rows(Tensor::from_ints([[1, 0], [-4, 1]], device)).unwrap_err();
+    assert!(error.to_string().contains("count -4 at index 0 of item 1"), "{error}");
+
+    let options = ImageOptions::new();
+    let bytes = run(image_into_bytes_async::<u8, 3>(x.clone().unsqueeze(), &options));
+    assert_eq!(bytes.unwrap(), [51, 102, 153, 255]);
+    assert!(run(image_into_bytes_async::<u8, 2>(x, &options)).is_err());
 }
 
 /// Runs itself again, to read where its panic is reported.

@@ -5,13 +5,13 @@ use burn::{
     prelude::*,
     tensor::{DType, Slice, module::conv2d, ops::ConvOptions},
 };
-use burn_shapeops::Border;
+use burn_shapeops::{Border, PatternOp, Reduce};
 
 use crate::{
     check::{assert_close, numbers},
     layout::{LAYOUTS, permuted},
     reference::{indices, picked},
-    support::{self, op::Op, tensor::Any},
+    support::{self, op::Op, pattern::Pattern, tensor::Any},
     thresholds::{blocks, pad, repeat, statistics},
 };
 
@@ -57,7 +57,13 @@ fn calls(shape: &[usize]) -> Vec<(Op, Option<Vec<usize>>)> {
     let slices = vec![Slice::full(), Slice::new(0, None, 2)];
     let part = picked(&slices, shape).iter().map(Vec::len).collect();
     let longer = [&shape[..3], &[shape[3] + 1]].concat();
+    let pattern = |op, text| (Op::Pattern(Pattern::new(op, text, &[])), None);
     vec![
+        pattern(PatternOp::Rearrange, "a b c d -> a c b d"),
+        pattern(PatternOp::Rearrange, "a b c d -> d b a c"),
+        pattern(PatternOp::Repeat, "a b c d -> (a b) 2 c d"),
+        pattern(PatternOp::Reduce(Reduce::Sum), "a b c d -> a 1 d c"),
+        (Op::SpaceToDepth(blocks(&[1, 2], false)), None),
         (Op::DepthToSpace(blocks(&[1, 2], false)), None),
         (repeat(3, &[2]), None),
         (pad(4, &[(2, 0)], Border::constant(0)), None),

@@ -14,7 +14,7 @@ use crate::{
     thresholds::{pad, repeat, statistics},
 };
 
-matrix!(shuffles, transpositions, pads, repeats, sums, images, portable_forms);
+matrix!(shuffles, transpositions, pads, repeats, sums, images, vectors, portable_forms);
 
 const WIDTHS: &[&str] = &["u8", "i16", "f32", "f32", "f64"];
 const FLOATS: &[&str] = &["f32", "f32", "f64", "f16", "bf16"];
@@ -211,6 +211,22 @@ fn images(device: &Device) {
     });
 }
 
+/// The kernels use the instructions that this processor has, and no others.
+fn vectors(device: &Device) {
+    #[cfg(target_arch = "x86_64")]
+    let path = match is_x86_feature_detected!("avx2") {
+        true if std::env::var_os("SHAPEOPS_PORTABLE").is_none() => "vectors: avx2",
+        _ => "vectors: sse2",
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    let path = if cfg!(target_arch = "aarch64") { "vectors: neon" } else { "vectors: other" };
+    if cfg!(debug_assertions) {
+        assert_takes(device, &[path], || {
+            Call::new(repeat(1, &[3]), &[&[4, 40]], "f32").check(device);
+        });
+    }
+}
+
 /// Runs the tests above again, with no instruction beyond those that the target always has.
 fn portable_forms(device: &Device) {
     let name = std::thread::current().name().unwrap().to_owned();
@@ -221,5 +237,5 @@ fn portable_forms(device: &Device) {
     let mut child = std::process::Command::new(std::env::current_exe().unwrap());
     child.args(["cpu_paths::flex", "--skip", "portable_forms"]).env("SHAPEOPS_PORTABLE", "1");
     let output = child.output().unwrap();
-    assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 6 passed"), "{output:?}");
+    assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 7 passed"), "{output:?}");
 }

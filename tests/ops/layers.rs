@@ -73,7 +73,12 @@ fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
         found.map(|len| full[..len].to_vec()).filter(|file| file != module)
     };
     let imports = |(module, code): (&Module, &String)| {
-        let trees = code.split("use ").skip(1).map(|rest| rest.split(';').next().unwrap());
+        // Anywhere but at the start of an item, the word is part of a message.
+        let starts = code.match_indices("use ").filter(|&(at, _)| {
+            let before = code[..at].rsplit('\n').next().unwrap().trim();
+            before.is_empty() || before.starts_with("pub") && !before.contains('"')
+        });
+        let trees = starts.map(|(at, word)| code[at + word.len()..].split(';').next().unwrap());
         (module.clone(), trees.flat_map(paths).filter_map(|path| file_of(module, path)).collect())
     };
     sources.iter().map(imports).collect()

@@ -24,6 +24,7 @@ mod check;
 mod configs;
 mod consumers;
 mod cpu_paths;
+#[cfg(target_pointer_width = "64")]
 mod errors;
 mod fusion;
 mod gradients;

@@ -6,7 +6,10 @@ use std::{
 };
 
 use burn::{prelude::*, tensor::DType};
-use burn_shapeops::{ErrorKind, prelude::*, try_image_from_bytes, try_image_into_bytes};
+use burn_shapeops::{
+    ErrorKind, ImageView, prelude::*, try_image_batch, try_image_from_bytes, try_image_into_bytes,
+    try_pad_stack,
+};
 
 use crate::{paths::is_cpu, support::catch};
 
@@ -97,13 +100,21 @@ fn try_forms_return_the_refusal(device: &Device) {
     let (len, options) = (512 * KIB, ImageOptions::new());
     let (x, long) = (Tensor::<1>::ones([len], device), Tensor::<1, Int>::ones([len], device));
     let (two, pixels) = (Tensor::<1, Int>::from_ints([2], device), vec![0u8; len]);
-    let calls: [&(dyn Fn() -> Option<burn_shapeops::Error> + Sync); 5] = [
+    let calls: [&(dyn Fn() -> Option<burn_shapeops::Error> + Sync); 8] = [
         // The result, the table of run ends, and the counts that are read back.
         &|| x.clone().try_repeat_interleave_tensor(0, two.clone(), None).err(),
         &|| x.clone().try_repeat_interleave_tensor(0, two.clone(), Some(4)).err(),
         &|| x.clone().try_repeat_interleave_tensor(0, long.clone(), None).err(),
         &|| try_image_from_bytes(&pixels, [1, len, 1], &options, device).err(),
         &|| try_image_into_bytes::<u16, 3>(x.clone().reshape([1, 1, len]), &options).err(),
+        &|| {
+            try_image_batch(&[ImageView::new(&pixels, [1, 1, 1])], [1, len], &options, device).err()
+        },
+        &|| try_pad_stack::<1, 2, _>(vec![x.clone()], &StackOptions::new()).err(),
+        &|| {
+            let x = x.clone().reshape([1, 1, len]);
+            x.try_repeat_interleave_rows(1, two.clone().unsqueeze(), None).err()
+        },
     ];
     for call in calls {
         assert_eq!(within(256 * KIB, call).map(kind), Ok(Some(ErrorKind::TooLarge)));

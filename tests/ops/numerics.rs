@@ -119,6 +119,11 @@ fn gradients_near_the_largest_f32(device: &Device) {
 }
 
 fn flex32_is_kept(device: &Device) {
+    if device.supports_dtype(DType::Flex32) {
+        let options = ImageOptions::new().with_dtype(DType::Flex32.into());
+        let pixels = Tensor::<3, Int>::from_ints([[[0, 255]]], device);
+        assert!(pixels.image_to_tensor_with(&options).into_data().iter::<f32>().eq([0., 1.]));
+    }
     let Some(dtype) = support::dtype("flex32", device) else { return };
     let shape = &[6, 2, 4][..];
     let ops = [

@@ -40,7 +40,8 @@ pub const ALL: &[&str] = &[
 fn wgpu_with_wide_indices() {
     let tests = std::process::Command::new(std::env::current_exe().unwrap())
         .args(["properties::wgpu::", "images::wgpu::", "thresholds::wgpu::long_sums"])
-        .args(["thresholds::wgpu::transposes"])
+        .args(["thresholds::wgpu::transposes", "stack::wgpu::random", "rows::wgpu::random"])
+        .args(["windows::wgpu::random"])
         .envs([("SHAPEOPS_WIDE_INDICES", "1"), ("PROPTEST_CASES", "10")])
         .status();
     assert!(tests.unwrap().success());

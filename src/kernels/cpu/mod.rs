@@ -115,6 +115,9 @@ fn may_be_strided(kernel: &Kernel) -> bool {
 
 /// Runs the kernel into new memory.
 fn fresh(kernel: &Kernel, x: &View, extra: &Extra<View>) -> Result<TensorData, Error> {
+    if cfg!(debug_assertions) {
+        trace(memory::vector::path());
+    }
     let (call, shape) = (Call::new(kernel.op, &kernel.input), &kernel.output);
     let (width, dtype) = (x.dtype.size(), kernel.dtype(x.dtype));
     let ends = match (&kernel.run_ends, extra.as_ref().run_ends()) {

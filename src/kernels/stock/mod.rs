@@ -14,7 +14,10 @@ mod support;
 #[cfg(all(test, feature = "flex"))]
 mod tests;
 
-use burn::backend::{Backend, TensorMetadata};
+use burn::{
+    backend::{Backend, TensorMetadata},
+    tensor::DType,
+};
 
 pub(crate) use self::operand::Operand;
 #[cfg(feature = "cube")]
@@ -26,17 +29,21 @@ use crate::{
 };
 
 /// Refuses what neither stock ops nor the host can do.
-pub(crate) fn check<B: Backend>(kernel: &Kernel, x: &Operand<B>) -> Result<(), Error> {
+pub(crate) fn check<B: Backend>(
+    kernel: &Kernel,
+    dtype: DType,
+    device: &B::Device,
+) -> Result<(), Error> {
     ensure!(
         Call::new(kernel.op, &kernel.input),
-        !(exceeds_rank(kernel, x) && x.dtype().is_float() && B::ad_enabled(&x.device())),
+        !(exceeds_rank::<B>(kernel, device) && dtype.is_float() && B::ad_enabled(device)),
         "stock ops on NdArray give no gradient above rank {MAX_RANK}; turn on this crate's feature `ndarray`"
     );
     Ok(())
 }
 
 /// Whether the composition would reshape to or from a rank that the backend cannot.
-fn exceeds_rank<B: Backend>(kernel: &Kernel, x: &Operand<B>) -> bool {
+fn exceeds_rank<B: Backend>(kernel: &Kernel, device: &B::Device) -> bool {
     let reshapes = || match &kernel.task {
         Task::Affine(_) | Task::AddSlice(_) => kernel.is_all_zeros(),
         Task::AddInto(maps) => maps.iter().any(|map| map.output == 0),
@@ -50,12 +57,12 @@ fn exceeds_rank<B: Backend>(kernel: &Kernel, x: &Operand<B>) -> bool {
         | Task::Pad(_)
         | Task::PadAdjoint(_) => true,
     };
-    kernel.input.len().max(kernel.output.len()) > MAX_RANK && reshapes() && is_ndarray(x)
+    kernel.input.len().max(kernel.output.len()) > MAX_RANK && reshapes() && is_ndarray::<B>(device)
 }
 
 /// Whether stock ops cannot give our result for this input, so that the host must.
 pub(crate) fn needs_host<B: Backend>(kernel: &Kernel, x: &Operand<B>) -> bool {
-    if exceeds_rank(kernel, x) {
+    if exceeds_rank::<B>(kernel, &x.device()) {
         return !kernel.is_all_zeros();
     }
     if x.dtype().is_float() || kernel.is_all_zeros() {
@@ -63,7 +70,7 @@ pub(crate) fn needs_host<B: Backend>(kernel: &Kernel, x: &Operand<B>) -> bool {
     }
     match kernel.task {
         // In a debug build, NdArray's integer sum panics where ours wraps.
-        Task::AddSlice(_) | Task::AddInto(_) => is_ndarray(x),
+        Task::AddSlice(_) | Task::AddInto(_) => is_ndarray::<B>(&x.device()),
         // Stock integer ops would overflow where the exact result fits.
         Task::Pad(_) => true,
         Task::Reduce(reducer, _) => sum::reduce::needs_host(reducer),

@@ -5,7 +5,7 @@ use burn::{
         Backend, ExtensionType, TensorMetadata,
         tensor::{BoolTensor, FloatTensor, IntTensor},
     },
-    tensor::{DType, FloatDType, Shape, Slice, TensorData, try_read_sync},
+    tensor::{DType, FloatDType, Shape, Slice, TensorData},
 };
 
 use crate::error::Error;
@@ -140,15 +140,13 @@ impl<B: Backend> Operand<B> {
     }
 
     /// Copies the tensor to the host, on behalf of `op`.
-    pub(crate) fn read(self, op: &'static str) -> Result<TensorData, Error> {
+    pub(crate) async fn read(self, op: &'static str) -> Result<TensorData, Error> {
         let data = match self {
-            Self::Float(x) => try_read_sync(B::float_into_data(x)),
-            Self::Int(x) => try_read_sync(B::int_into_data(x)),
-            Self::Bool(x) => try_read_sync(B::bool_into_data(x)),
+            Self::Float(x) => B::float_into_data(x).await,
+            Self::Int(x) => B::int_into_data(x).await,
+            Self::Bool(x) => B::bool_into_data(x).await,
         };
-        let data = data
-            .ok_or_else(|| Error::read_failed(op, "this platform cannot wait for a device"))?
-            .map_err(|cause| Error::read_failed(op, cause))?;
+        let data = data.map_err(|cause| Error::read_failed(op, cause))?;
         // A GPU's bytes are fetched when they are first used, and only this use does not panic.
         data.bytes().read(Default::default()).map_err(|cause| Error::read_failed(op, cause))?;
         Ok(data)

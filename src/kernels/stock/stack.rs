@@ -15,7 +15,7 @@ use crate::{
 pub(crate) fn run<B: Backend>(stack: &Stack, items: Vec<Operand<B>>) -> Result<Operand<B>, Error> {
     ensure!(
         Call::new(stack.op, &[]),
-        stack.output.len() <= MAX_RANK || !is_ndarray(&items[0]),
+        stack.output.len() <= MAX_RANK || !is_ndarray::<B>(&items[0].device()),
         "stock ops on NdArray stop at rank {MAX_RANK}; turn on this crate's feature `ndarray`"
     );
     let each = stack.output[1..].iter().product::<usize>();

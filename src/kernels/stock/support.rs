@@ -14,8 +14,8 @@ use crate::task::AxisMap;
 /// The highest rank that every backend reshapes to.
 pub(crate) const MAX_RANK: usize = 6;
 
-pub(crate) fn is_ndarray<B: Backend>(x: &Operand<B>) -> bool {
-    B::name(&x.device()).contains("ndarray")
+pub(crate) fn is_ndarray<B: Backend>(device: &B::Device) -> bool {
+    B::name(device).contains("ndarray")
 }
 
 /// `x`, contiguous and in this shape. On a GPU, Burn misreads some permuted layouts above rank 3,

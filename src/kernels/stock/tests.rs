@@ -20,7 +20,7 @@ fn tensor(values: &[f64], shape: &[usize], dtype: DType) -> Operand<B> {
 }
 
 fn values<B: Backend>(x: Operand<B>) -> Vec<f64> {
-    x.read("test").unwrap().iter().collect()
+    burn::tensor::read_sync(x.read("test")).unwrap().iter().collect()
 }
 
 /// Pads every axis by `width` at its end. Returns the result, and the input's gradient.
@@ -101,7 +101,9 @@ fn above_its_highest_rank_ndarray_uses_the_host_or_refuses() {
     let data = || TensorData::new(vec![1f32, 2.0], [1, 1, 1, 1, 1, 1, 2]);
     let kernel = Kernel::new("repeat", data().shape().clone(), [2].into(), Task::Reshape);
     let x = Operand::<NdArray>::from_data(data(), &Default::default());
-    assert!(super::check(&kernel, &x).is_ok() && super::needs_host(&kernel, &x));
-    let x = Operand::<Autodiff<NdArray>>::from_data(data(), &Default::default());
-    assert!(super::check(&kernel, &x).unwrap_err().to_string().starts_with("repeat: "));
+    let device = Default::default();
+    assert!(super::check::<NdArray>(&kernel, DType::F32, &device).is_ok());
+    assert!(super::needs_host(&kernel, &x));
+    let refusal = super::check::<Autodiff<NdArray>>(&kernel, DType::F32, &device);
+    assert!(refusal.unwrap_err().to_string().starts_with("repeat: "));
 }

@@ -11,11 +11,13 @@ use super::{
     plan::{last_three, planes_shape},
 };
 use crate::{
-    dispatch::{Operand, pixels},
+    dispatch::{Operand, host, pixels},
     error::{Call, Error, OrPanic, ensure},
     ops::tensor::primitive,
     task::{Affine, Arrangement, Direction, Window, Windows},
 };
+
+const INTO_BYTES: &str = "image_into_bytes";
 
 /// Makes a normalized tensor `(.., C, H, W)` from decoded pixels of shape `(.., H, W, C)`.
 ///
@@ -108,7 +110,8 @@ fn from_buffers<S: Sample>(
 ///
 /// # Panics
 ///
-/// If the rank is below 3, the options do not fit the channels, or the device cannot be read.
+/// If the rank is below 3, the options do not fit the channels, or the device cannot be read. A
+/// browser's GPU can be read only by [`image_into_bytes_async`].
 ///
 /// ```
 /// use burn::prelude::*;
@@ -139,9 +142,28 @@ pub fn try_image_into_bytes<S: Sample, const D: usize>(
     tensor: Tensor<D>,
     options: &ImageOptions,
 ) -> Result<Vec<S>, Error> {
+    host::wait(INTO_BYTES, "use image_into_bytes_async", image_into_bytes_async(tensor, options))
+}
+
+/// [`try_image_into_bytes`], without blocking on the device.
+///
+/// ```
+/// use burn::prelude::*;
+/// use burn_shapeops::{Error, ImageOptions, image_into_bytes_async};
+///
+/// async fn to_canvas(image: Tensor<3>) -> Result<Vec<u8>, Error> {
+///     image_into_bytes_async(image, &ImageOptions::new()).await
+/// }
+/// # let white = Tensor::ones([4, 1, 1], &Device::default());
+/// # assert_eq!(burn::tensor::read_sync(to_canvas(white)).unwrap(), [255; 4]);
+/// ```
+pub async fn image_into_bytes_async<S: Sample, const D: usize>(
+    tensor: Tensor<D>,
+    options: &ImageOptions,
+) -> Result<Vec<S>, Error> {
     let x = primitive(tensor.without_autodiff());
     let shape = x.shape();
-    let call = Call::new("image_into_bytes", &shape);
+    let call = Call::new(INTO_BYTES, &shape);
     let [channels, _, _] = last_three(call)?;
     let affine = Affine {
         direction: Direction::Restore,
@@ -151,5 +173,5 @@ pub fn try_image_into_bytes<S: Sample, const D: usize>(
     };
     let mut output = shape.clone();
     output[D - 3..].rotate_left(1);
-    pixels::to_host(call.op, Operand::Float(x), affine, output)
+    pixels::to_host(call.op, Operand::Float(x), affine, output).await
 }

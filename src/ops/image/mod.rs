@@ -19,7 +19,10 @@ use burn::{
 pub use batch::{
     image_batch, image_batch_with_lengths, try_image_batch, try_image_batch_with_lengths,
 };
-pub use bytes::{image_from_bytes, image_into_bytes, try_image_from_bytes, try_image_into_bytes};
+pub use bytes::{
+    image_from_bytes, image_into_bytes, image_into_bytes_async, try_image_from_bytes,
+    try_image_into_bytes,
+};
 pub use options::ImageOptions;
 pub use per_channel::PerChannel;
 pub(crate) use per_channel::check_statistics;

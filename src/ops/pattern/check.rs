@@ -47,11 +47,17 @@ pub(super) fn known_lengths(request: &Request, pattern: &Pattern) -> Result<Know
 
 /// Only a reduction drops axes, and only a repeat adds them.
 fn check_sides(request: &Request, pattern: &Pattern) -> Result<(), Error> {
+    let on_both_sides = |number: &Name| {
+        let same = || (0..pattern.names.len()).filter(|&i| pattern.names[i] == *number);
+        same().any(|i| pattern.left.has(i)) && same().any(|i| pattern.right.has(i))
+    };
     for (i, name) in pattern.names.iter().enumerate() {
         let fault = match (request.op, name, pattern.left.has(i), pattern.right.has(i)) {
             (_, _, true, true) => continue,
             (PatternOp::Reduce(_), _, true, _) | (PatternOp::Repeat, _, _, true) => continue,
-            (PatternOp::Rearrange, Name::Number(_), ..) => {
+            (_, Name::Number(_), ..)
+                if request.op == PatternOp::Rearrange || on_both_sides(name) =>
+            {
                 "cannot be matched between the sides; name it, and pass its size"
             }
             (_, _, true, _) => "is only on the left, and only reduce_pattern drops an axis",

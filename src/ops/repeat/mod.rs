@@ -20,7 +20,7 @@ use super::{
     tensor::{Sealed, by_kind, operand, primitive},
 };
 use crate::{
-    dispatch::{Operand, Primitives},
+    dispatch::{Operand, Primitives, host},
     error::{Error, OrPanic},
 };
 
@@ -103,6 +103,26 @@ pub trait RepeatExt: Sized + Sealed {
         output_size: Option<usize>,
     ) -> Result<Self, Error>;
 
+    /// [`try_repeat_interleave_tensor`](Self::try_repeat_interleave_tensor) with `None`, without
+    /// blocking on the device. A browser's GPU has no other way to read the counts back.
+    ///
+    /// ```
+    /// use burn::prelude::*;
+    /// use burn_shapeops::{Error, prelude::*};
+    ///
+    /// async fn stretch(x: Tensor<1>, counts: Tensor<1, Int>) -> Result<Tensor<1>, Error> {
+    ///     x.repeat_interleave_tensor_async(0, counts).await
+    /// }
+    /// # let device = Device::default();
+    /// # let y = stretch(Tensor::ones([2], &device), Tensor::from_ints([2, 1], &device));
+    /// # assert_eq!(burn::tensor::read_sync(y).unwrap().dims(), [3]);
+    /// ```
+    fn repeat_interleave_tensor_async(
+        self,
+        dim: impl AsIndex,
+        counts: Tensor<1, Int>,
+    ) -> impl Future<Output = Result<Self, Error>> + Send;
+
     /// Repeats along `dim`, with a row of `counts` for each index of axis 0: FastSpeech's length
     /// regulator. A row of one count stands for the whole axis.
     ///
@@ -141,6 +161,14 @@ pub trait RepeatExt: Sized + Sealed {
         output_size: Option<usize>,
     ) -> Result<Self, Error>;
 
+    /// [`try_repeat_interleave_rows`](Self::try_repeat_interleave_rows) with `None`, without
+    /// blocking on the device.
+    fn repeat_interleave_rows_async(
+        self,
+        dim: impl AsIndex,
+        counts: Tensor<2, Int>,
+    ) -> impl Future<Output = Result<Self, Error>> + Send;
+
     /// [`repeat_interleave_rows`](Self::repeat_interleave_rows), with the [`Lengths`] of the items
     /// after any cut.
     ///
@@ -172,6 +200,14 @@ pub trait RepeatExt: Sized + Sealed {
         counts: Tensor<2, Int>,
         output_size: Option<usize>,
     ) -> Result<(Self, Lengths), Error>;
+
+    /// [`try_repeat_interleave_rows_with_lengths`](Self::try_repeat_interleave_rows_with_lengths)
+    /// with `None`, without blocking on the device.
+    fn repeat_interleave_rows_with_lengths_async(
+        self,
+        dim: impl AsIndex,
+        counts: Tensor<2, Int>,
+    ) -> impl Future<Output = Result<(Self, Lengths), Error>> + Send;
 }
 
 impl<const D: usize, K: Basic> RepeatExt for Tensor<D, K> {
@@ -208,14 +244,26 @@ impl<const D: usize, K: Basic> RepeatExt for Tensor<D, K> {
         counts: Tensor<1, Int>,
         output_size: Option<usize>,
     ) -> Result<Self, Error> {
-        let x = primitive(self);
-        let (plan, counts) = plan_tensor_counts(&x, dim.as_index(), counts, output_size)?;
-        Ok(by_kind!(
-            K,
-            [float_repeat_interleave, int_repeat_interleave, bool_repeat_interleave](
-                x, counts, &plan
-            )
-        ))
+        let (x, dim) = (primitive(self), dim.as_index());
+        let Some(size) = output_size else {
+            let instead = "give an output_size, or use repeat_interleave_tensor_async";
+            let plan = RepeatPlan::from_tensor(x.shape(), dim, counts);
+            return try_run(x, None, &host::wait(plan::OP, instead, plan)?);
+        };
+        let plan = RepeatPlan::with_output_size(x.shape(), dim, counts.dims()[0], size)?;
+        try_run(x, Some(counts.without_autodiff().into_dispatch()), &plan)
+    }
+
+    fn repeat_interleave_tensor_async(
+        self,
+        dim: impl AsIndex,
+        counts: Tensor<1, Int>,
+    ) -> impl Future<Output = Result<Self, Error>> + Send {
+        let (x, dim) = (primitive(self), dim.as_index());
+        async move {
+            let plan = RepeatPlan::from_tensor(x.shape(), dim, counts).await?;
+            try_run(x, None, &plan)
+        }
     }
 
     #[track_caller]
@@ -243,25 +291,45 @@ impl<const D: usize, K: Basic> RepeatExt for Tensor<D, K> {
         let lengths = rows::lengths(&plan, counts, &y)?;
         Ok((Self::from_dispatch(y), lengths))
     }
+
+    fn repeat_interleave_rows_async(
+        self,
+        dim: impl AsIndex,
+        counts: Tensor<2, Int>,
+    ) -> impl Future<Output = Result<Self, Error>> + Send {
+        let (x, dim, counts) = (primitive(self), dim.as_index(), counts.without_autodiff());
+        async move {
+            let size = rows::longest(&x, dim, &primitive(counts.clone())).await?;
+            Self::from_dispatch(x).try_repeat_interleave_rows(dim, counts, Some(size))
+        }
+    }
+
+    fn repeat_interleave_rows_with_lengths_async(
+        self,
+        dim: impl AsIndex,
+        counts: Tensor<2, Int>,
+    ) -> impl Future<Output = Result<(Self, Lengths), Error>> + Send {
+        let (x, dim, counts) = (primitive(self), dim.as_index(), counts.without_autodiff());
+        async move {
+            let size = rows::longest(&x, dim, &primitive(counts.clone())).await?;
+            Self::from_dispatch(x).try_repeat_interleave_rows_with_lengths(dim, counts, Some(size))
+        }
+    }
 }
 
-/// The plan for counts in a tensor, and that tensor if it stays on the device.
-fn plan_tensor_counts(
-    x: &DispatchTensor,
-    dim: isize,
-    counts: Tensor<1, Int>,
-    output_size: Option<usize>,
-) -> Result<(RepeatPlan, Option<DispatchTensor>), Error> {
-    let (plan, counts) = match output_size {
-        Some(size) => {
-            let plan = RepeatPlan::with_output_size(x.shape(), dim, counts.dims()[0], size)?;
-            (plan, Some(counts.into_dispatch()))
-        }
-        None => (RepeatPlan::from_tensor(x.shape(), dim, counts)?, None),
-    };
+/// Runs a plan for counts in a tensor, which is given if it stays on the device.
+#[track_caller]
+fn try_run<const D: usize, K: Basic>(
+    x: DispatchTensor,
+    counts: Option<DispatchTensor>,
+    plan: &RepeatPlan,
+) -> Result<Tensor<D, K>, Error> {
     plan.check_counts::<Dispatch>(&x.device(), counts.as_ref())?;
     plan.check_room::<Dispatch>(&x.device(), x.dtype())?;
-    Ok((plan, counts))
+    Ok(by_kind!(
+        K,
+        [float_repeat_interleave, int_repeat_interleave, bool_repeat_interleave](x, counts, plan)
+    ))
 }
 
 /// The shape that [`RepeatExt::repeat_interleave`] gives, or the error that it panics with.

@@ -10,12 +10,12 @@ use smallvec::SmallVec;
 
 use super::counts::{self, CountList, Counts};
 use crate::{
-    dispatch::{KnownDevice, Operand, Primitives, route},
+    dispatch::{KnownDevice, Operand, Primitives, host, route},
     error::{Call, Error, OrPanic, ensure},
     task::{AxisMap, Extra, Kernel, Rule, Task},
 };
 
-const OP: &str = "repeat_interleave";
+pub(super) const OP: &str = "repeat_interleave";
 pub(super) const ROWS: &str = "repeat_interleave_rows";
 
 /// A checked repeat, for [`RepeatOps`](super::RepeatOps).
@@ -56,7 +56,7 @@ impl RepeatPlan {
     }
 
     /// Reads the counts back from their device, and plans with them.
-    pub(super) fn from_tensor(
+    pub(super) async fn from_tensor(
         shape: Shape,
         dim: isize,
         counts: Tensor<1, Int>,
@@ -64,7 +64,7 @@ impl RepeatPlan {
         let call = Call::new(OP, &shape);
         let axis = call.axis(dim)?;
         check_count_len(call, counts.dims()[0], shape[axis])?;
-        let data = route::read(OP, Operand::<Dispatch>::Int(counts.into_dispatch()))?;
+        let data = host::read(OP, Operand::<Dispatch>::Int(counts.into_dispatch())).await?;
         let mut counts = call.reserve::<i128>(data.num_elements())?;
         counts.extend(counts::widened(&data));
         Self::listed(call, Some(axis), shape[axis], &counts)
@@ -200,6 +200,7 @@ impl RepeatPlan {
         device: &B::Device,
         dtype: DType,
     ) -> Result<(), Error> {
+        route::check_fallback::<B>(&self.kernel, dtype, device)?;
         let scan = self.needed_scan::<B>(device);
         let scan = scan.iter().map(|scan| (scan, scan.dtype(dtype)));
         let kernels: SmallVec<[_; 2]> = scan.chain([(&self.kernel, dtype)]).collect();

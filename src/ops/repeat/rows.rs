@@ -1,16 +1,13 @@
 //! A repeat with a row of counts for each item of a batch.
 
-use burn::{
-    backend::{Dispatch, DispatchTensor, TensorMetadata},
-    tensor::Shape,
-};
+use burn::backend::{Dispatch, DispatchTensor, TensorMetadata};
 
 use super::{
     counts,
     plan::{ROWS, RepeatPlan},
 };
 use crate::{
-    dispatch::{KnownDevice, Operand, route},
+    dispatch::{KnownDevice, Operand, host, route},
     error::{Call, Error, ensure},
     ops::lengths::{Lengths, Spans},
     task::{AxisMap, Kernel},
@@ -23,27 +20,32 @@ pub(super) fn plan(
     counts: &DispatchTensor,
     output_size: Option<usize>,
 ) -> Result<RepeatPlan, Error> {
-    let (shape, device) = (x.shape(), x.device());
-    let plan = |size| RepeatPlan::with_rows(shape.clone(), dim, counts.shape().dims(), size);
-    let mut planned = plan(output_size.unwrap_or(0))?;
-    planned.check_counts::<Dispatch>(&device, Some(counts))?;
-    if output_size.is_none() {
-        planned = plan(longest_row(&shape, dim, counts)?)?;
-    }
-    planned.check_room::<Dispatch>(&device, x.dtype())?;
-    Ok(planned)
+    let instead = "give an output_size, or use repeat_interleave_rows_async";
+    let size =
+        output_size.map_or_else(|| host::wait(ROWS, instead, longest(x, dim, counts)), Ok)?;
+    let plan = RepeatPlan::with_rows(x.shape(), dim, counts.shape().dims(), size)?;
+    let device = x.device();
+    plan.check_counts::<Dispatch>(&device, Some(counts))?;
+    plan.check_room::<Dispatch>(&device, x.dtype())?;
+    Ok(plan)
 }
 
-/// Checks the counts, and returns the largest total of a row.
-fn longest_row(shape: &Shape, dim: isize, counts: &DispatchTensor) -> Result<usize, Error> {
-    let call = Call::new(ROWS, shape);
+/// Reads the counts back and checks them, and returns the largest total of a row.
+pub(super) async fn longest(
+    x: &DispatchTensor,
+    dim: isize,
+    counts: &DispatchTensor,
+) -> Result<usize, Error> {
+    plan(x, dim, counts, Some(0))?;
+    let shape = x.shape();
+    let call = Call::new(ROWS, &shape);
     let [rows, len] = counts.shape().dims();
     if rows * len == 0 {
         return Ok(0);
     }
     // A single count stands for its whole row.
     let times = (shape[call.axis(dim)?] / len) as i128;
-    let data = route::read(ROWS, Operand::<Dispatch>::Int(counts.clone()))?;
+    let data = host::read(ROWS, Operand::<Dispatch>::Int(counts.clone())).await?;
     let mut counts = counts::widened(&data);
     let mut longest = 0;
     for item in 0..rows {

@@ -16,6 +16,7 @@ use crate::ops::{args::Integer, pad::Fill, stored};
 /// assert_eq!(batch.into_data(), TensorData::from([[0f32, 1.], [1., 1.]]));
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Side {
     /// The item begins at index 0: PyTorch's `padding_side="right"`.

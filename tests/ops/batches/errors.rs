@@ -17,7 +17,17 @@ use burn_shapeops::{
 
 use crate::{errors::refused, support};
 
-matrix!(views, image_options, items, stack_options, counts, masks, foreign_plans);
+matrix!(
+    views,
+    image_options,
+    items,
+    stack_options,
+    a_length_beyond_the_integers,
+    counts,
+    counts_may_checkpoint_otherwise,
+    masks,
+    foreign_plans
+);
 
 #[track_caller]
 fn fails<T>(result: Result<T, Error>, kind: ErrorKind, message: &str) {
@@ -157,6 +167,16 @@ fn counts(device: &Device) {
     }
 }
 
+fn counts_may_checkpoint_otherwise(device: &Device) {
+    let autodiff = device.clone().autodiff();
+    let x = Tensor::<2>::ones([1, 2], &autodiff.clone().gradient_checkpointing());
+    let counts = Tensor::<1, Int>::from_ints([1, 2], &autodiff);
+    let rows = x.clone().try_repeat_interleave_rows(1, counts.clone().unsqueeze(), Some(4));
+    for y in [x.try_repeat_interleave_tensor(1, counts, Some(4)), rows] {
+        assert!(y.unwrap().into_data().iter::<f32>().eq([1., 1., 1., 0.]));
+    }
+}
+
 fn masks(device: &Device) {
     let items = vec![Tensor::<1>::ones([2], device)];
     let (_, lengths) = pad_stack_with_lengths::<1, 2, _>(items, &StackOptions::new());
@@ -180,4 +200,14 @@ fn foreign_plans(device: &Device) {
     refused(|| run(&[2, 3], DType::F16), "pad_stack", "the plan is for dtype F16, not F32");
     let ranks = StackPlan::new([vec![2], vec![2, 2]], DType::F32, &StackOptions::new());
     fails(ranks, InvalidArgument, "pad_stack: item 1 has shape [2, 2], not rank 1");
+}
+
+fn a_length_beyond_the_integers(device: &Device) {
+    let (counts, size) = (Tensor::ones([2, 3], device), 1usize << 32);
+    let x = Tensor::<3>::from_data(TensorData::full([2, 3, 0], 0f32), device);
+    let (_, lengths) = x.repeat_interleave_rows_with_lengths(1, counts, Some(size));
+    match DType::from(device.settings().int_dtype) {
+        DType::I64 => assert!(lengths.along(1).into_data().iter::<i64>().eq([3, 3])),
+        _ => refused(|| lengths.along(1), "repeat_interleave_rows", "the length 4294967296"),
+    }
 }

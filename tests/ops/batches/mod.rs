@@ -1,5 +1,6 @@
 //! The ops that build a batch: seeded random calls against naive references, and their errors.
 
+#[cfg(target_pointer_width = "64")]
 mod errors;
 mod pixels;
 mod reference;

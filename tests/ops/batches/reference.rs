@@ -13,7 +13,7 @@ use crate::{
 };
 
 pub const DTYPES: &[&str] =
-    &["f32", "f32", "f32", "f64", "f16", "bf16", "i64", "i32", "i16", "u8", "bool"];
+    &["f32", "f32", "f32", "flex32", "f64", "f16", "bf16", "i64", "i32", "i16", "u8", "bool"];
 
 /// The offset of `index` in a contiguous tensor of this shape.
 pub fn offset(index: &[usize], shape: &[usize]) -> usize {

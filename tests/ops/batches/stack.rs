@@ -12,7 +12,15 @@ use crate::{
     support::{batch::Batch, tensor::Any},
 };
 
-matrix!(random_stacks, random_lengths, many_items, shared_items, mixed_autodiff, fills_are_exact);
+matrix!(
+    random_stacks,
+    random_lengths,
+    many_items,
+    shared_items,
+    mixed_autodiff,
+    fills_are_exact,
+    computed_empty_items
+);
 
 #[derive(Debug)]
 struct Call {
@@ -131,5 +139,25 @@ fn fills_are_exact(device: &Device) {
         let x = Tensor::<1, Int>::from_data([1i64], (device, DType::I64));
         let y: Tensor<2, Int> = pad_stack(vec![x], &options.with_fill(odd));
         assert_eq!(y.into_data(), TensorData::from([[1, odd]]));
+    }
+}
+
+/// Images with some boxes and with none, each scaled: Burn would fuse the products, wrongly.
+fn computed_empty_items(device: &Device) {
+    let device = device.clone().autodiff();
+    for lens in [&[1, 0][..], &[0, 1], &[2, 0, 0, 1]] {
+        let boxes = |&len: &usize| {
+            Tensor::<2>::from_data(TensorData::full([len, 4], 1f32), &device).require_grad()
+        };
+        let leaves: Vec<_> = lens.iter().map(boxes).collect();
+        let items = leaves.iter().map(|x| x.clone() * 101).collect();
+        let y: Tensor<3> = pad_stack(items, &StackOptions::new());
+        let total = 404 * lens.iter().sum::<usize>();
+        assert_eq!(y.to_data().iter::<f32>().sum::<f32>(), total as f32, "{lens:?}");
+        let grads = y.backward();
+        for x in leaves.iter().filter(|x| x.dims()[0] > 0) {
+            let grad = x.grad(&grads).unwrap().into_data();
+            assert_eq!(grad, TensorData::full(x.dims(), 101f32), "{lens:?}");
+        }
     }
 }

@@ -64,7 +64,8 @@ fn axes_that_do_not_fit_the_op() {
     refused(Rearrange, "a b ... -> a b", &[], "`...` is only on the left");
     refused(Rearrange, "a b -> a b c", &[("c", 1)], "`c` is only on the right");
     refused(Rearrange, "a (b 2) -> a b 2", &[], "`2` cannot be matched");
-    refused(Repeat, "a (b 2) -> a b 2", &[], "`2` is only on the left");
+    refused(Repeat, "a (b 2) -> a b 2", &[], "`2` cannot be matched");
+    refused(Repeat, "a (b 2) -> a b 3", &[], "`2` is only on the left");
     refused(Repeat, "a b -> a b c", &[], "the new axis `c` needs a size");
     refused(SUM, "a b -> a 2", &[], "`2` is only on the right");
 }

@@ -162,4 +162,10 @@ fn nothing_to_reduce(device: &Device) {
     assert_same(run(Sum, &[2, 0]), [&[0.0; 2], &[]]);
     assert_same(run(Mean, &[2, 0]), [&[NAN; 2], &[]]);
     assert_same(run(Max, &[0, 2]), [&[], &[]]);
+    for dtype in
+        ["flex32", "f16", "f64"].iter().filter_map(|name| crate::support::dtype(name, device))
+    {
+        let y = op(Mean, "a b -> a").apply(Any::new(&[], &[3, 0], dtype, device), None);
+        assert!(y.dtype() == dtype && y.values().iter().filter(|x| x.is_nan()).count() == 3);
+    }
 }

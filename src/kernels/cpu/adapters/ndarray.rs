@@ -52,7 +52,11 @@ impl HostTensor for NdArrayTensor {
     }
 
     fn from_data(data: TensorData) -> Self {
-        Self::from_data(data)
+        match data.dtype() {
+            // NdArray claims this dtype, and makes an F32 of it.
+            DType::Flex32 => Self::from_data(data.convert_dtype(DType::F32)),
+            _ => Self::from_data(data),
+        }
     }
 }
 

@@ -58,6 +58,16 @@ pub(crate) fn level() -> Level {
     Level::new()
 }
 
+/// The name of the path that [`vectorized`] takes.
+pub(crate) fn path() -> &'static str {
+    #[cfg(target_arch = "x86_64")]
+    return if level().as_avx2().is_some() { "vectors: avx2" } else { "vectors: sse2" };
+    #[cfg(target_arch = "aarch64")]
+    return if level().as_neon().is_some() { "vectors: neon" } else { "vectors: other" };
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    "vectors: other"
+}
+
 #[inline(always)]
 pub(crate) fn pair<S: Simd>(simd: S, [low, high]: [[u8; VECTOR]; 2]) -> Pair<S> {
     u8x16::load_array(simd, low).combine(u8x16::load_array(simd, high))

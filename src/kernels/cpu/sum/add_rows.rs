@@ -147,8 +147,8 @@ fn short_rows<const N: usize>(
             );
             prefetch(row_b.as_ptr(), ahead);
             let mut sums = [[0; PAIR]; N];
-            for i in 0..N {
-                sums[i] = sum(row_a.as_chunks().0[i], row_b.as_chunks().0[i]);
+            for (i, pair) in sums.iter_mut().enumerate() {
+                *pair = sum(row_a.as_chunks().0[i], row_b.as_chunks().0[i]);
             }
             (in_a, in_b) = (in_a + along.strides[0], in_b + along.strides[1]);
             sums

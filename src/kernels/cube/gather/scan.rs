@@ -85,7 +85,7 @@ fn scan_kernel<C: Int, W: Int>(
     }
 }
 
-/// Running totals as `u32`, in a `shape` of one row or of several. `limit` is below 2^31, so two of
+/// Running totals as `u32`, in a `shape` of one row or of several. They stay below 2^31, so two of
 /// them add up without overflow.
 pub(crate) fn run(counts: &CubeTensor, shape: &Shape, limit: usize) -> CubeTensor {
     let len = shape[shape.len() - 1];
@@ -114,7 +114,7 @@ pub(crate) fn run(counts: &CubeTensor, shape: &Shape, limit: usize) -> CubeTenso
                 carries.into_iter().map(|carries| buffer(carries, size_of::<u32>())).collect(),
                 spill(counts, rows * blocks * UNITS, DType::U32).into_iter().collect(),
                 RowsLaunch::new(rows, len, blocks, row_stride, stride),
-                limit as u32,
+                limit.min(i32::MAX as usize) as u32,
                 totals_only,
                 [counts.dtype, wide].map(element),
             );

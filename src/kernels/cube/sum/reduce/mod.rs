@@ -9,11 +9,8 @@ mod spread;
 mod tally;
 mod windows;
 
-use burn::{
-    backend::ops::FloatTensorOps,
-    tensor::{Shape, TensorData},
-};
-use burn_cubecl::{CubeBackend, tensor::CubeTensor};
+use burn::tensor::Shape;
+use burn_cubecl::tensor::CubeTensor;
 
 use self::{pass::Pass, plan::Plan};
 use crate::{
@@ -25,7 +22,7 @@ use crate::{
         },
     },
     layout::Source,
-    task::{Reducer, SubAxis, sub_axis::invert},
+    task::{AxisMap, Edge, Number, Padding, Reducer, SubAxis, sub_axis::invert},
 };
 
 pub(crate) fn run(
@@ -93,7 +90,7 @@ fn first_pass(
 
 /// NaNs. They are moved as bits, since a shader may have no way to write one down.
 fn mean_of_nothing(x: &CubeTensor, shape: &Shape) -> CubeTensor {
-    let nan = TensorData::from([f32::NAN]).convert_dtype(x.dtype);
-    let source = Source::view(0, [(shape.num_elements(), 0)]);
-    gather::run(&CubeBackend::float_from_data(nan, &x.device), source, None, shape)
+    let (bits, len) = (Number::Float(f64::NAN).bits(x.dtype), shape.num_elements());
+    let map = AxisMap::pad(0, len, 0, Padding::new(0, 0, Edge::Constant([bits; 2])));
+    gather::run(x, Source::gather(0, &[0], &[map]), None, shape)
 }
