@@ -8,15 +8,19 @@ check() {
     cargo clippy --quiet --locked --no-default-features --features "$1" "${@:2}" -- -D warnings
 }
 
-# Clippy on the tests, and tests/downstream, cover the mixtures of these with Burn's own features.
-for features in "" flex ndarray wgpu; do
+# The tests, and tests/downstream, cover the mixtures of these with Burn's own features.
+for features in "" flex ndarray flex,ndarray,rayon; do
     check "$features"
 done
-RUSTDOCFLAGS="-D warnings" cargo doc --quiet --locked --no-deps --no-default-features --features wgpu
-# These differ only in what they forward to Burn. DOCS_RS spares `cuda` and `rocm` their download
-# of LLVM, and leaves build outputs that are good for nothing else, so they get a folder of their own.
-DOCS_RS=1 check vulkan,metal,webgpu,cuda,rocm,fusion,burn/autotune \
-    --target-dir "${CARGO_TARGET_DIR:-target}/docs-rs"
+(
+    # These give the same source as `wgpu`, and differ only in what they forward to Burn. DOCS_RS
+    # spares `cuda` and `rocm` their download of LLVM, and leaves build outputs that are good for
+    # nothing else, so they get a folder of their own.
+    gpus=wgpu,vulkan,metal,webgpu,cuda,rocm,fusion,burn/autotune
+    export DOCS_RS=1 CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-target}/docs-rs
+    check "$gpus"
+    RUSTDOCFLAGS="-D warnings" cargo doc --quiet --locked --no-deps --no-default-features --features "$gpus"
+)
 
 for target in wasm32-unknown-unknown aarch64-unknown-linux-gnu; do
     if [ -d "$(rustc --print target-libdir --target "$target")" ]; then

@@ -21,8 +21,8 @@ chmod +x "$work/rustdoc"
 describe() {
     local json=$CARGO_TARGET_DIR/doc/burn_shapeops.json
     rm -f "$json"
-    # With an example, Burn has the features that `cargo clippy --all-targets` has built already.
-    RUSTDOC=$work/rustdoc cargo doc --quiet --locked --no-deps --features wgpu --lib --example pad_gallery
+    # The GPU features add no public item.
+    RUSTDOC=$work/rustdoc cargo doc --quiet --locked --no-deps --lib
     mv "$json" "$work/$1.json"
 }
 
