@@ -6,7 +6,7 @@
 use std::{array, collections::VecDeque};
 
 use burn::{
-    backend::{AutodiffBackend, TensorMetadata, tensor::FloatTensor},
+    backend::{AutodiffBackend, TensorMetadata, ops::FloatTensorOps, tensor::FloatTensor},
     tensor::{Shape, Slice},
 };
 use burn_autodiff::{
@@ -82,10 +82,17 @@ pub(super) fn record<B: Primitives, C: CheckpointStrategy>(
     stack: &Stack,
     items: Vec<Operand<Autodiff<B, C>>>,
 ) -> Operand<Autodiff<B, C>> {
+    // Burn's fusion miscomputes an elementwise op that it joins with one on an empty tensor, as it
+    // would join the items' backward passes. So as in Burn's `cat`, the ops that made an empty item
+    // get no gradient. An empty leaf still gets its own.
+    let is_empty = |shape: Shape| shape.contains(&0);
+    let skips_empties =
+        items[0].device().kind() != DeviceKind::Cpu && !items.iter().all(|x| is_empty(x.shape()));
     let mut parents = VecDeque::new();
     let untrack = |(index, item)| match item {
         Operand::<Autodiff<B, C>>::Float(x) => {
-            if x.is_tracked() {
+            let is_leaf = Autodiff::<B, C>::float_is_require_grad(&x);
+            if is_leaf || x.is_tracked() && !(skips_empties && is_empty(x.shape())) {
                 parents.push_back((x.node(), Share::Item { index, shape: x.shape() }));
             }
             Operand::Float(x.into_primitive())

@@ -1,6 +1,6 @@
 //! Puts a kernel into the fusion stream's queue, to run later on the inner backend.
 
-use burn::tensor::DType;
+use burn::{backend::TensorMetadata, tensor::DType};
 use burn_fusion::{
     Fusion, FusionBackend,
     custom::{
@@ -60,22 +60,34 @@ pub(super) fn described<B: FusionBackend + Primitives>(
 }
 
 /// Queues a padded stack as a custom op.
+///
+/// Burn miscomputes an elementwise op that it joins with one on an empty tensor, as it would join the
+/// ops that make a batch's items, unless that tensor is dropped. So as in Burn's `cat`, an empty item
+/// is no input of the op, which makes its own.
 pub(super) fn stack<B: FusionBackend + Primitives>(
     stack: Stack,
     items: Vec<Operand<Fusion<B>>>,
 ) -> Operand<Fusion<B>> {
     let (client, dtype) = (items[0].as_any().client.clone(), items[0].as_any().dtype);
-    let id = client.create_empty_handle();
-    let inputs: Vec<_> = items.into_iter().map(|x| x.into_any().into_ir()).collect();
+    let (id, device) = (client.create_empty_handle(), items[0].device());
+    let input_or_shape = |x: Operand<Fusion<B>>| match x.shape() {
+        shape if shape.contains(&0) => Err(shape),
+        _ => Ok(x.into_any().into_ir()),
+    };
+    let items: Vec<_> = items.into_iter().map(input_or_shape).collect();
     let description = OperationIr::Custom(CustomOpIr {
         id: stack.op.into(),
-        inputs: inputs.clone(),
+        inputs: items.iter().flatten().cloned().collect(),
         outputs: vec![TensorIr::uninit(id, stack.output.clone(), dtype)],
         scalars: Vec::new(),
     });
     let run = OperationFn(move |handles: &mut HandleContainer<B::Handle>| {
-        let items = Items(inputs.iter().map(|x| resolve::<B>(handles, x)).collect());
-        store(handles, &id, B::launch_stack(items, &stack));
+        let items = items.iter().map(|item| match item {
+            Ok(x) => resolve::<B>(handles, x),
+            Err(shape) => Operand::zeros(shape.clone(), dtype, &device),
+        });
+        let y = B::launch_stack(Items(items.collect()), &stack);
+        store(handles, &id, y);
         Ok(())
     });
     Operand::from_any(client.register(StreamId::current(), description, run).output())
