@@ -30,7 +30,7 @@ use crate::{
     error::{Call, Error},
     kernels::trace,
     layout::{Source, strides},
-    task::{Affine, AxisMap, Extra, Kernel, Rule, Stack, Task, Windows, sub_axis::invert},
+    task::{Affine, AxisMap, Extra, Kernel, Rule, Task, Windows, sub_axis::invert},
 };
 
 /// The order to run the kernel's axes in, if not their own.
@@ -189,7 +189,8 @@ pub(crate) fn from_windows(
 }
 
 /// Pads and stacks the items, of which there must be one or more.
-pub(crate) fn stack<T: HostTensor>(stack: &Stack, items: &[T]) -> Result<T, Error> {
+#[cfg(any(feature = "flex", feature = "ndarray"))]
+pub(crate) fn stack<T: HostTensor>(stack: &crate::task::Stack, items: &[T]) -> Result<T, Error> {
     let dtype = items[0].view().dtype;
     let item = |index: usize| {
         let x = items[index].view();
