@@ -1,6 +1,6 @@
 //! The strides of one tensor. They count elements, and may be zero or negative.
 
-use std::{cmp::Reverse, ops::Range};
+use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
 
@@ -41,9 +41,10 @@ pub(crate) fn span(axes: impl IntoIterator<Item = (usize, isize)>) -> Range<isiz
 }
 
 /// The axes, from the slowest in memory to the fastest.
+#[cfg(any(feature = "cube", feature = "ndarray"))]
 pub(crate) fn memory_order(strides: &[isize]) -> Axes {
     let mut order: Axes = (0..strides.len()).collect();
-    order.sort_by_key(|&axis| Reverse(strides[axis].unsigned_abs()));
+    order.sort_by_key(|&axis| std::cmp::Reverse(strides[axis].unsigned_abs()));
     order
 }
 

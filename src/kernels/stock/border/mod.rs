@@ -21,9 +21,8 @@ use crate::{
 /// They stay in a wider dtype from first to last, so that a gradient is rounded only once.
 pub(super) fn run<B: Backend>(x: Operand<B>, pad: &ComputedPad, shape: &Shape) -> Operand<B> {
     let dtype = x.dtype();
-    let adds = |fill: &BorderFill| !fill.depends_on_order();
-    // In f64, no sum of f32s overflows on the way to a result that fits.
-    let x = match pad.backwards().any(adds) && B::supports_dtype(&x.device(), DType::F64) {
+    // In f64, no sum of f32s overflows on the way to a value or a gradient that fits.
+    let x = match B::supports_dtype(&x.device(), DType::F64) {
         true => cast::<B>(x.float(), DType::F64),
         false => widen::<B>(x.float()),
     };
