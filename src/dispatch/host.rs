@@ -44,7 +44,11 @@ pub(crate) fn wait<T>(
     instead: &str,
     work: impl Future<Output = Result<T, Error>>,
 ) -> Result<T, Error> {
-    try_read_sync(work).unwrap_or_else(|| {
+    let mut work = Box::pin(work);
+    try_read_sync(&mut work).unwrap_or_else(|| {
+        // Dropped halfway, a read would give back a staging buffer that is still being mapped, and
+        // the next read that took it would fail.
+        std::mem::forget(work);
         Err(Error::read_failed(op, format_args!("this platform cannot wait for it; {instead}")))
     })
 }
