@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from comparison import chart, pages, report
-from comparison.ours import Benchmark, build
+from comparison.ours import GPUS, Benchmark, build
 from comparison.peers import TITLES, Peer
 from comparison.settings import Settings
 from comparison.workload import Json, Workload
@@ -26,8 +26,8 @@ def arguments() -> argparse.Namespace:
     source("--draw", type=int, metavar="N", help="draw this many workloads at random instead")
     add("--seed", type=int, help="the seed that they are drawn from")
     add("--filter", help="run only the workloads whose id contains this")
-    add("--device", default="flex", choices=["flex", "ndarray", "wgpu"])
-    add("--torch-device", choices=["cpu", "cuda"], help="default: cuda for wgpu")
+    add("--device", default="flex", choices=["flex", "ndarray", *GPUS])
+    add("--torch-device", choices=["cpu", "cuda"], help="default: cuda for a GPU")
     add("--peers", nargs="*", choices=list(TITLES), help="default: all, or torch alone on cuda")
     add("--threads", type=int, default=os.cpu_count())
     add("--rounds", type=int, default=15, help="the samples that a median is taken of")
@@ -40,7 +40,7 @@ def arguments() -> argparse.Namespace:
     add("--chart", type=Path, help="draw a chart here, with matplotlib")
     args = parser.parse_args()
 
-    args.torch_device = args.torch_device or ("cuda" if args.device == "wgpu" else "cpu")
+    args.torch_device = args.torch_device or ("cuda" if args.device in GPUS else "cpu")
     if args.peers is None:
         args.peers = list(TITLES) if args.torch_device == "cpu" else ["torch"]
     if args.torch_device == "cuda" and set(args.peers) - {"torch"}:

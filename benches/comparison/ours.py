@@ -13,10 +13,13 @@ from .pages import NO_PAGE_FAULTS
 from .settings import Settings
 from .workload import Json, Workload
 
+# Each is also the feature that compiles it in.
+GPUS = ["wgpu", "cuda"]
+
 
 def build(device: str) -> str:
     """Returns the benchmark's path."""
-    features = ["--features", "wgpu"] if device == "wgpu" else []
+    features = ["--features", device] if device in GPUS else []
     command = ["cargo", "bench", "--no-run", "--bench", "ops", "--message-format=json", *features]
     lines = subprocess.check_output(command, cwd=Path(__file__).parent, text=True).splitlines()
     return str(next(path for line in lines if (path := json.loads(line).get("executable"))))

@@ -3,7 +3,7 @@
 #[allow(dead_code, reason = "the copy needs a part of it")]
 #[path = "../../src/kernels/cpu/memory/buffer.rs"]
 mod buffer;
-#[cfg(feature = "wgpu")]
+#[cfg(feature = "cube")]
 #[path = "gpu_copy.rs"]
 mod gpu;
 #[allow(dead_code, reason = "the copy needs a part of it")]
@@ -21,16 +21,16 @@ pub type Way = Box<dyn Fn(usize) -> Box<dyn Any>>;
 
 pub fn is_gpu(device: &Device) -> bool {
     match device.as_dispatch() {
-        #[cfg(feature = "wgpu")]
+        #[cfg(feature = "cube")]
         burn::backend::DispatchDevice::Cube(_) => true,
         _ => false,
     }
 }
 
 /// The ways to copy buffers of these sizes. On a GPU, `sets` sources take turns.
-#[cfg_attr(not(feature = "wgpu"), allow(unused_variables))]
+#[cfg_attr(not(feature = "cube"), allow(unused_variables))]
 pub fn ways(device: &Device, sizes: &[usize], sets: usize) -> Vec<Way> {
-    #[cfg(feature = "wgpu")]
+    #[cfg(feature = "cube")]
     if let burn::backend::DispatchDevice::Cube(device) = device.as_dispatch() {
         return vec![gpu::way(device.client(), sizes, sets)];
     }

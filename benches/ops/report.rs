@@ -34,7 +34,7 @@ fn line([id, pass, rest @ ..]: [&str; 9]) {
 
 pub fn header(device: &Device) {
     println!("{device:?}, {} threads", rayon::current_num_threads());
-    #[cfg(feature = "wgpu")]
+    #[cfg(feature = "cube")]
     if let Some(identity) = device.identity() {
         println!("{identity:?}");
     }

@@ -7,7 +7,7 @@ mod support;
 
 use burn::{
     backend::Flex,
-    tensor::{Device, remote::RemoteHost},
+    tensor::{Device, read_sync, remote::RemoteHost},
 };
 use burn_remote::server::{BackendServer, WebSocketTransport};
 
@@ -22,7 +22,8 @@ fn conformance_through_a_server() {
 
     let device = Device::remote_options(&host).init().unwrap();
     assert!(!burn_shapeops::is_accelerated(&device));
-    let failed = cases::run("remote", &device, &cases::load());
+    let failed =
+        read_sync(cases::run("remote", &device, &cases::load(), |line| println!("{line}")));
     runtime.shutdown_background();
     assert_eq!(failed, 0, "some cases failed");
 }

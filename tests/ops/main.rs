@@ -6,6 +6,7 @@ macro_rules! matrix {
         matrix!(@on "ndarray" ndarray $($test)*);
         matrix!(@on "flex" flex $($test)*);
         matrix!(@on "wgpu" wgpu $($test)*);
+        matrix!(@on "cuda" cuda $($test)*);
     };
     (@on $name:literal $device:ident $($test:ident)*) => {
         #[cfg(feature = $name)]

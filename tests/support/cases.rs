@@ -3,10 +3,14 @@
 use std::{
     cell::LazyCell,
     fs,
+    future::poll_fn,
+    mem,
     path::{Path, PathBuf},
+    task::Poll,
 };
 
-use burn::tensor::{DType, Device, TensorData};
+use burn::tensor::{Bool, DType, Device, Float, Int, Tensor, TensorData, kind::Basic};
+use burn_shapeops::RepeatExt;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -14,17 +18,17 @@ use crate::support::{
     self,
     batch::{Batch, host_dtype},
     catch,
-    op::{Op, float},
+    op::{Op, float, get},
     tensor::Any,
 };
 
 #[derive(Deserialize)]
 pub struct Case {
-    id: String,
-    op: String,
-    args: Value,
-    dtype: String,
-    inputs: Vec<Array>,
+    pub id: String,
+    pub op: String,
+    pub args: Value,
+    pub dtype: String,
+    pub inputs: Vec<Array>,
     output: Option<Array>,
     #[serde(default)]
     tolerance: f64,
@@ -33,12 +37,12 @@ pub struct Case {
     grads: Vec<Vec<Value>>,
     #[serde(default)]
     grad_tolerance: f64,
-    error: Option<String>,
+    pub error: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct Array {
-    shape: Vec<usize>,
+pub struct Array {
+    pub shape: Vec<usize>,
     data: Vec<Value>,
 }
 
@@ -56,41 +60,89 @@ pub fn load() -> Vec<Case> {
     let mut files: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     files.retain(|file| file.extension().is_some_and(|extension| extension == "jsonl"));
     files.sort();
-    let mut cases = Vec::new();
-    for file in files {
-        for line in
-            fs::read_to_string(&file).unwrap().lines().filter(|line| !line.trim().is_empty())
-        {
-            cases.push(
-                serde_json::from_str(line)
-                    .unwrap_or_else(|error| panic!("{}: {error}", file.display())),
-            );
-        }
-    }
+    let in_file = |file: &PathBuf| {
+        parse(&fs::read_to_string(file).unwrap())
+            .unwrap_or_else(|error| panic!("{}: {error}", file.display()))
+    };
+    let cases: Vec<_> = files.iter().flat_map(in_file).collect();
     assert!(!cases.is_empty(), "{} holds no cases", dir.display());
     cases
 }
 
-/// Runs the cases, prints the failures and the tally, and returns how many failed.
-pub fn run(name: &str, device: &Device, cases: &[Case]) -> usize {
+pub fn parse(lines: &str) -> serde_json::Result<Vec<Case>> {
+    serde_json::Deserializer::from_str(lines).into_iter().collect()
+}
+
+/// Runs the cases, prints the failures and the tally, and returns how many failed. A browser cannot
+/// block on a read, so this awaits each.
+pub async fn run(name: &str, device: &Device, cases: &[Case], print: impl Fn(&str)) -> usize {
     let (mut passed, mut failed, mut unsupported) = (0, 0, 0);
     for case in cases {
         let dtype = host_dtype(&case.op, &case.dtype).or(support::dtype(&case.dtype, device));
-        match dtype.map(|dtype| catch(|| case.check(dtype, device))) {
-            None => unsupported += 1,
-            Some(Ok(Ok(()))) => passed += 1,
-            Some(Ok(Err(reason)) | Err(reason)) => {
-                println!("FAILED on {name}: {} ({}): {reason}", case.id, case.dtype);
+        let Some(dtype) = dtype else {
+            unsupported += 1;
+            continue;
+        };
+        match caught(case.check(dtype, device)).await.flatten() {
+            Ok(()) => passed += 1,
+            Err(reason) => {
+                print(&format!("FAILED on {name}: {} ({}): {reason}", case.id, case.dtype));
                 failed += 1;
             }
         }
     }
-    println!("conformance {name}: {passed} passed, {failed} failed, {unsupported} unsupported");
+    let tally = format!("{passed} passed, {failed} failed, {unsupported} unsupported");
+    print(&format!("conformance {name}: {tally}"));
     failed
 }
 
+/// [`catch`], for a future.
+async fn caught<T>(work: impl Future<Output = T>) -> Result<T, String> {
+    let mut work = Box::pin(work);
+    let poll = poll_fn(|context| match catch(|| work.as_mut().poll(context)) {
+        Ok(poll) => poll.map(Ok),
+        Err(message) => Poll::Ready(Err(message)),
+    });
+    let outcome = poll.await;
+    // In a browser a panic does not unwind, and leaves the future in no state to be dropped.
+    if outcome.is_err() {
+        mem::forget(work);
+    }
+    outcome
+}
+
+/// A repeat whose size must be read from its counts, in the form that a browser needs.
+async fn repeat_async(x: Any, args: &Value) -> Any {
+    async fn typed<const D: usize, K: Basic>(x: Any, args: &Value) -> Any {
+        let (x, dim) = (Tensor::<D, K>::from_dispatch(x.0), get::<isize>(&args["dim"]));
+        let (counts, device) = (&args["counts"], x.device());
+        let y = if counts[0].is_array() {
+            let rows: Vec<Vec<i64>> = get(counts);
+            let data = TensorData::new(rows.concat(), [rows.len(), rows[0].len()]);
+            x.repeat_interleave_rows_async(dim, Tensor::from_data(data, &device)).await
+        } else {
+            let list = counts.as_i64().map_or_else(|| get(counts), |count| vec![count]);
+            x.repeat_interleave_tensor_async(dim, Tensor::from_data(&list[..], &device)).await
+        };
+        Any(y.unwrap_or_else(|error| panic!("{error}")).into_dispatch())
+    }
+    macro_rules! ranks {
+        ($($rank:literal)*) => {
+            match x.shape().len() {
+                $(
+                    $rank if x.dtype().is_bool() => typed::<$rank, Bool>(x, args).await,
+                    $rank if x.dtype().is_float() => typed::<$rank, Float>(x, args).await,
+                    $rank => typed::<$rank, Int>(x, args).await,
+                )*
+                rank => panic!("rank {rank} is not covered"),
+            }
+        };
+    }
+    ranks!(1 2 3 4 5 6 7 8)
+}
+
 impl Case {
-    fn check(&self, dtype: DType, device: &Device) -> Result<(), String> {
+    async fn check(&self, dtype: DType, device: &Device) -> Result<(), String> {
         let data = || self.inputs.iter().map(|x| x.to_data(dtype));
         let batch = Batch::parse(&self.op, &self.args, data(), device);
         let op = LazyCell::new(|| Op::parse(&self.op, &self.args));
@@ -99,14 +151,17 @@ impl Case {
             Some(Batch::Windows(_)) => Vec::new(),
             _ => data().map(|x| Any::from_data(x, device)).collect(),
         };
-        let apply = |inputs: &[Any]| match &batch {
+        let awaits =
+            cfg!(target_family = "wasm") && self.args.get("output_size") == Some(&Value::Null);
+        let apply = async |inputs: &[Any]| match &batch {
+            _ if awaits => repeat_async(inputs[0].clone(), &self.args).await,
             Some(batch) => batch.stage(inputs)(),
             None => op.apply(inputs[0].clone(), inputs.get(1).cloned()),
         };
 
         let plain = inputs(device);
         if let Some(reason) = &self.error {
-            return match catch(|| apply(&plain)) {
+            return match caught(apply(&plain)).await {
                 Err(message) if message.starts_with(name) => Ok(()),
                 Err(message) => Err(format!("refused without naming the op: {message}")),
                 Ok(_) => Err(format!("not refused: {reason}")),
@@ -115,7 +170,7 @@ impl Case {
         let output = self.output.as_ref().expect("an output or an error");
         let result =
             if name.starts_with("image") && !dtype.is_float() { DType::F32 } else { dtype };
-        output.compare("output", &apply(&plain), result, self.tolerance)?;
+        output.compare("output", &apply(&plain).await, result, self.tolerance).await?;
 
         let Some(upstream) = &self.upstream else {
             return Ok(());
@@ -123,13 +178,15 @@ impl Case {
         let upstream = output.with_data(upstream);
         let device = device.clone().autodiff();
         let leaves: Vec<_> = inputs(&device).into_iter().map(Any::require_grad).collect();
-        let y = apply(&leaves);
-        output.compare("output under autodiff", &y, result, self.tolerance)?;
+        let y = apply(&leaves).await;
+        output.compare("output under autodiff", &y, result, self.tolerance).await?;
         let grads = y.gradients(Some(Any::from_data(upstream.to_data(result), &device)), &leaves);
         assert_eq!(grads.len(), self.grads.len(), "one gradient for each input");
         let wanted = self.inputs.iter().zip(&self.grads).map(|(x, grad)| x.with_data(grad));
-        let mut pairs = wanted.zip(&grads);
-        pairs.try_for_each(|(want, got)| want.compare("gradient", got, dtype, self.grad_tolerance))
+        for (want, got) in wanted.zip(&grads) {
+            want.compare("gradient", got, dtype, self.grad_tolerance).await?;
+        }
+        Ok(())
     }
 }
 
@@ -153,7 +210,13 @@ impl Array {
         data.convert_dtype(dtype)
     }
 
-    fn compare(&self, what: &str, got: &Any, dtype: DType, tolerance: f64) -> Result<(), String> {
+    async fn compare(
+        &self,
+        what: &str,
+        got: &Any,
+        dtype: DType,
+        tolerance: f64,
+    ) -> Result<(), String> {
         if (got.shape().as_slice(), got.dtype()) != (&self.shape, dtype) {
             return Err(format!(
                 "{what} is {:?} {}, not {dtype:?} {:?}",
@@ -165,7 +228,7 @@ impl Array {
         if self.data.is_empty() {
             return Ok(());
         }
-        let (got, want) = (got.data(), self.to_data(dtype));
+        let (got, want) = (got.read().await, self.to_data(dtype));
         let close = |(got, want): (f64, f64)| {
             got.to_bits() == want.to_bits()
                 || (got.is_nan() && want.is_nan())

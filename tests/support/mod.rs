@@ -3,16 +3,13 @@
 
 pub mod batch;
 pub mod op;
+#[cfg_attr(target_family = "wasm", path = "../browser/panics.rs")]
+mod panics;
 pub mod pattern;
 pub mod tensor;
 
-use std::{
-    cell::Cell,
-    panic::{self, AssertUnwindSafe},
-    sync::Once,
-};
-
 use burn::tensor::{DType, Device};
+pub use panics::catch;
 
 /// Every device that is compiled in.
 pub const DEVICES: &[&str] = &[
@@ -22,6 +19,8 @@ pub const DEVICES: &[&str] = &[
     "flex",
     #[cfg(feature = "wgpu")]
     "wgpu",
+    #[cfg(feature = "cuda")]
+    "cuda",
 ];
 
 pub fn device(name: &str) -> Device {
@@ -33,6 +32,8 @@ pub fn device(name: &str) -> Device {
         "flex" => Device::flex(),
         #[cfg(feature = "wgpu")]
         "wgpu" => Device::wgpu(Default::default()),
+        #[cfg(feature = "cuda")]
+        "cuda" => Device::cuda(0),
         _ => panic!("device {name} is not compiled in; there are {DEVICES:?}"),
     }
 }
@@ -49,25 +50,4 @@ pub fn dtype(name: &str, device: &Device) -> Option<DType> {
         _ => all.into_iter().find(|dtype| dtype.name() == name).expect("a known dtype"),
     };
     device.supports_dtype(dtype).then_some(dtype)
-}
-
-/// Runs `f`, and returns its panic's message instead of printing it.
-pub fn catch<T>(f: impl FnOnce() -> T) -> Result<T, String> {
-    thread_local!(static QUIET: Cell<bool> = const { Cell::new(false) });
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let report = panic::take_hook();
-        panic::set_hook(Box::new(move |info| {
-            if !QUIET.get() {
-                report(info);
-            }
-        }));
-    });
-    QUIET.set(true);
-    let result = panic::catch_unwind(AssertUnwindSafe(f));
-    QUIET.set(false);
-    result.map_err(|payload| match payload.downcast::<String>() {
-        Ok(message) => *message,
-        Err(payload) => payload.downcast_ref::<&str>().unwrap_or(&"unknown panic").to_string(),
-    })
 }

@@ -65,6 +65,11 @@ pub fn get<T: for<'de> Deserialize<'de>>(value: &Value) -> T {
     T::deserialize(value).unwrap_or_else(|error| panic!("cannot read {value}: {error}"))
 }
 
+/// A length that no `usize` holds becomes one that no axis has.
+pub fn length(len: u64) -> usize {
+    len.try_into().unwrap_or(usize::MAX)
+}
+
 /// A fill value, which is 0 if it is absent.
 pub fn fill(value: &Value) -> Fill {
     match value {
@@ -105,7 +110,7 @@ fn border(args: &Value, axis: usize) -> Border {
 impl Op {
     pub fn parse(name: &str, args: &Value) -> Self {
         let blocks = || Blocks {
-            block: get(&args["block"]),
+            block: get::<Vec<u64>>(&args["block"]).into_iter().map(length).collect(),
             crd: args["order"] == "crd",
             swap_hw: args["swap_hw"] == true,
             channels_last: args["channels_last"] == true,

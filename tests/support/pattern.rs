@@ -4,7 +4,7 @@ use burn::{prelude::*, tensor::kind::Basic};
 use burn_shapeops::{PatternExt, PatternOp, Reduce};
 use serde_json::Value;
 
-use super::tensor::Any;
+use super::{op::length, tensor::Any};
 
 /// The highest rank of an input or a result.
 pub const MAX_RANK: usize = 8;
@@ -69,8 +69,7 @@ impl Pattern {
             "repeat_pattern" => PatternOp::Repeat,
             _ => PatternOp::Reduce(serde_json::from_value(args["reduction"].clone()).unwrap()),
         };
-        // A length that no `usize` holds, such as a negative one, becomes one that no axis has.
-        let len = |len: &Value| len.as_u64().map_or(usize::MAX, |len| len as usize);
+        let len = |len: &Value| length(len.as_u64().unwrap_or(u64::MAX));
         let sizes = args["sizes"].as_object().into_iter().flatten();
         let sizes: Vec<_> = sizes.map(|(name, size)| (&*name.clone().leak(), len(size))).collect();
         Self::new(op, args["pattern"].as_str().expect("a pattern"), &sizes)

@@ -52,9 +52,17 @@ impl Any {
     }
 
     pub fn data(&self) -> TensorData {
+        read_sync(self.read())
+    }
+
+    pub async fn read(&self) -> TensorData {
         let x = self.0.clone();
-        by_kind!(self.dtype(), [float_into_data, int_into_data, bool_into_data](x), read_sync)
-            .unwrap()
+        let data = match self.dtype() {
+            DType::Bool(_) => Dispatch::bool_into_data(x).await,
+            dtype if dtype.is_float() => Dispatch::float_into_data(x).await,
+            _ => Dispatch::int_into_data(x).await,
+        };
+        data.unwrap()
     }
 
     pub fn values(&self) -> Vec<f64> {

@@ -45,7 +45,8 @@ fn sizes() -> impl Strategy<Value = [usize; 2]> {
 }
 
 fn calls() -> impl Strategy<Value = Call> {
-    let far = select(&[isize::MIN, i32::MIN as isize, isize::MAX - 80, i32::MAX as isize][..]);
+    let last = isize::MAX - 80;
+    let far = select(vec![isize::MIN, i32::MIN as isize, last, last.min(i32::MAX as isize)]);
     let at = || prop_oneof![8 => Just(0), 30 => -6..7isize, 3 => -90..90isize, 1 => far.clone()];
     let image = (sizes(), any::<[bool; 2]>(), select(&[0, 0, 1, 7][..]), [at(), at()]).prop_map(
         |(size, [planar, mirror], gap, origin)| Image { size, planar, gap, origin, mirror },
