@@ -19,6 +19,7 @@ done
     gpus=wgpu,vulkan,metal,webgpu,cuda,rocm,fusion,burn/autotune
     export DOCS_RS=1 CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-target}/docs-rs
     check "$gpus"
+    check "$gpus" --package burn-shapeops --package browser-example --package browser-cases
     RUSTDOCFLAGS="-D warnings" cargo doc --quiet --locked --no-deps --no-default-features --features "$gpus"
 )
 

@@ -1,0 +1,122 @@
+//! The calls whose shaders are checked. Their tensors hold no values.
+
+use std::{cell::LazyCell, fs};
+
+use burn::{
+    backend::{
+        Dispatch,
+        ops::{BoolTensorOps, FloatTensorOps, IntTensorOps},
+    },
+    tensor::{DType, Device, Shape, Tensor, TensorData},
+};
+use burn_shapeops::{ImageView, prelude::*};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    ROOT, cases,
+    support::{
+        self,
+        batch::{Batch, host_dtype},
+        catch,
+        op::Op,
+        tensor::Any,
+    },
+};
+
+const DTYPES: [&str; 13] =
+    ["f64", "f32", "f16", "bf16", "i64", "i32", "i16", "i8", "u64", "u32", "u16", "u8", "bool"];
+
+/// A workload, or as much of a reference case.
+#[derive(Deserialize)]
+struct Call {
+    id: String,
+    op: String,
+    args: Value,
+    dtype: String,
+    shapes: Vec<Vec<usize>>,
+}
+
+pub fn make_all(device: &Device) {
+    for case in cases::load().into_iter().filter(|case| case.error.is_none()) {
+        let shapes = case.inputs.into_iter().map(|input| input.shape).collect();
+        let call = Call { id: case.id, op: case.op, args: case.args, dtype: case.dtype, shapes };
+        call.make_in_each_dtype(device);
+    }
+    // Tiles, planes and sums in several passes take larger tensors than a case has.
+    for file in ["workloads", "patterns", "batches"] {
+        let text = fs::read_to_string(format!("{ROOT}/benches/{file}.json")).unwrap();
+        for call in serde_json::from_str::<Vec<Call>>(&text).unwrap() {
+            call.make_in_each_dtype(device);
+        }
+    }
+    for dtype in [DType::F64, DType::F32, DType::F16, DType::BF16] {
+        let image = || Tensor::<3>::empty([3, 4, 5], (device, dtype));
+        image_into_bytes::<u8, 3>(image(), &ImageOptions::new());
+        image_into_bytes::<u16, 3>(image(), &ImageOptions::new());
+        let options = ImageOptions::new().with_dtype(dtype.into());
+        image_batch(&[ImageView::new(&[0u8; 60], [4, 5, 3])], [8, 8], &options, device);
+    }
+}
+
+fn empty(shape: Shape, dtype: DType, device: &Device) -> Any {
+    let device = device.as_dispatch();
+    Any(match dtype {
+        DType::Bool(_) => Dispatch::bool_empty(shape, device, dtype.into()),
+        _ if dtype.is_float() => Dispatch::float_empty(shape, device, dtype.into()),
+        _ => Dispatch::int_empty(shape, device, dtype.into()),
+    })
+}
+
+impl Call {
+    fn make_in_each_dtype(&self, device: &Device) {
+        let on_host = host_dtype(&self.op, &self.dtype).is_some();
+        for dtype in DTYPES.iter().filter(|dtype| !on_host || host_dtype(&self.op, dtype).is_some())
+        {
+            self.make(dtype, device);
+        }
+    }
+
+    /// On dense, pitched and permuted inputs: in place where it can be, and then with its gradient.
+    fn make(&self, name: &str, device: &Device) {
+        let dtype = support::dtype(name, device).expect("CUDA has every dtype");
+        let zeros = |shape: &Vec<usize>| {
+            let bytes = vec![0; shape.iter().product::<usize>() * dtype.size()];
+            TensorData::from_bytes_vec(bytes, &shape[..], dtype)
+        };
+        let batch = Batch::parse(&self.op, &self.args, self.shapes.iter().map(zeros), device);
+        let op = LazyCell::new(|| Op::parse(&self.op, &self.args));
+        let apply = |inputs: Vec<Any>| match &batch {
+            Some(batch) => batch.stage(&inputs)(),
+            None => {
+                let mut inputs = inputs.into_iter();
+                op.apply(inputs.next().unwrap(), inputs.next())
+            }
+        };
+        for layout in [dense, empty, permuted] {
+            let inputs = |device: &Device| -> Vec<_> {
+                self.shapes.iter().map(|shape| layout(shape[..].into(), dtype, device)).collect()
+            };
+            match catch(|| apply(inputs(device))) {
+                // Not every op takes every dtype, nor does every fill fit it.
+                Err(_) if name != self.dtype => return,
+                Err(message) => panic!("{}: {message}", self.id),
+                Ok(_) if !dtype.is_float() => {}
+                Ok(_) => {
+                    let leaves = inputs(&device.clone().autodiff()).into_iter();
+                    let leaves: Vec<_> = leaves.map(Any::require_grad).collect();
+                    apply(leaves.clone()).gradients(None, &leaves);
+                }
+            }
+        }
+    }
+}
+
+fn dense(shape: Shape, dtype: DType, device: &Device) -> Any {
+    empty([shape.num_elements()].into(), dtype, device).reshape(shape)
+}
+
+fn permuted(shape: Shape, dtype: DType, device: &Device) -> Any {
+    let reversed: Vec<_> = (0..shape.len()).rev().collect();
+    dense(reversed.iter().map(|&axis| shape[axis]).collect(), dtype, device).permute(&reversed)
+}
