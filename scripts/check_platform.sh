@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Tests the crate for another platform, from an x86-64 machine with Debian's or Ubuntu's apt. It
-# installs what it needs.
+# Tests the crate for another platform, from an x86-64 machine with Debian's apt. It installs
+# what it needs.
 #
 #   scripts/check_platform.sh NAME
 #
@@ -21,8 +21,9 @@ configure() {
     cargo_flags+=(--config "target.$target.$1=$2")
 }
 
-# Runs the tests through this command. Unoptimized, they would take half an hour there.
+# Runs the tests through this command. It is so slow that they are optimized, and draw fewer cases.
 emulate() {
+    export PROPTEST_CASES=${PROPTEST_CASES:-40}
     configure runner "'$*'"
     cargo_flags+=(--config=profile.dev.package.{burn-shapeops,downstream}.opt-level=1)
 }

@@ -18,6 +18,7 @@ apt_install() {
 
 # Installs into the environment at $cache/platforms-venv.
 pip_install() {
+    python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
     [ -x "$cache/platforms-venv/bin/pip" ] || python3 -m venv "$cache/platforms-venv"
     "$cache/platforms-venv/bin/pip" install -q "$@"
 }
@@ -50,7 +51,7 @@ build_wasm() {
     version=$(cargo pkgid wasm-bindgen | sed 's/.*@//')
     root=$cache/wasm-bindgen-$version
     [ -x "$root/bin/wasm-bindgen" ] ||
-        cargo install --quiet --debug --root "$root" --bin wasm-bindgen \
+        cargo install --debug --root "$root" --bin wasm-bindgen \
             --config profile.dev.debug=false "wasm-bindgen-cli@$version"
     "$root/bin/wasm-bindgen" --target web --no-typescript --out-dir "$2" \
         "$CARGO_TARGET_DIR/$target/browser/${1//-/_}.wasm"

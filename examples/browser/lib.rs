@@ -54,8 +54,10 @@ impl Photo {
 
     /// `sizes` is a JSON object of lengths by name.
     pub async fn rearrange(&self, pattern: &str, sizes: &str) -> Result<Picture, JsError> {
-        let sizes: Vec<_> =
-            serde_json::from_str::<BTreeMap<&str, usize>>(sizes)?.into_iter().collect();
+        let sizes: BTreeMap<&str, usize> = serde_json::from_str(sizes).map_err(|error| {
+            JsError::new(&format!(r#"sizes must look like {{"i": 4, "j": 2}}: {error}"#))
+        })?;
+        let sizes = Vec::from_iter(sizes);
         let shape =
             pattern_output_shape(self.planes.shape(), PatternOp::Rearrange, pattern, &sizes)?;
         match shape.as_slice() {

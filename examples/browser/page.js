@@ -16,10 +16,13 @@ function follow(id, compute) {
   let stale = false;
 
   async function draw() {
+    const invalid = form.querySelector("input:invalid");
+    if (invalid) throw new Error(invalid.validationMessage);
     const picture = await compute(Object.fromEntries(new FormData(form)));
     const image = new ImageData(new Uint8ClampedArray(picture.rgba.buffer), picture.width);
     picture.free();
     [canvas.width, canvas.height] = [image.width, image.height];
+    form.querySelector("small").textContent = `[3, ${image.height}, ${image.width}]`;
     canvas.getContext("2d").putImageData(image, 0, 0);
   }
 
@@ -39,11 +42,13 @@ function follow(id, compute) {
   update();
 }
 
+const status = document.getElementById("device");
+addEventListener("error", (event) => (status.textContent = event.message));
 await init();
 const photo = await Photo.load(await pixels("chelsea.png"), HEIGHT, WIDTH);
-document.getElementById("device").textContent = photo.on_webgpu
+status.textContent = photo.on_webgpu
   ? "Running on WebGPU."
   : "Running on Flex, since this browser offers no WebGPU.";
 follow("pad", ({ width, border }) => photo.pad(Number(width), border));
 follow("shuffle", ({ block }) => photo.shuffle(Number(block)));
-follow("rearrange", ({ pattern, sizes }) => photo.rearrange(pattern, sizes));
+follow("rearrange", ({ pattern, sizes }) => photo.rearrange(pattern, sizes.trim() || "{}"));
