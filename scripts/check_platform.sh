@@ -87,8 +87,8 @@ sse2)
 asan)
     use_target x86_64-unknown-linux-gnu
     configure rustflags "['-Zsanitizer=address']"
-    # Some cases ask for more memory than there is, and must be refused.
-    export ASAN_OPTIONS=allocator_may_return_null=1
+    # Some cases ask for more memory than there is, and must be refused. The runner leaks on purpose.
+    export ASAN_OPTIONS=allocator_may_return_null=1:detect_leaks=0
     test_flex images batches whole_range
     ;;
 browser)
