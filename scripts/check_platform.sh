@@ -30,7 +30,7 @@ emulate() {
 
 # Takes Rust's name for the target, GNU's, Debian's and QEMU's.
 cross() {
-    apt_install qemu-user "gcc-$2" "libc6-dev-$3-cross"
+    scripts/apt_install.sh qemu-user "gcc-$2" "libc6-dev-$3-cross"
     use_target "$1"
     configure linker "'$2-gcc'"
     emulate "qemu-$4" -L "/usr/$2"
@@ -79,7 +79,7 @@ armv7)
     test_flex
     ;;
 sse2)
-    apt_install qemu-user
+    scripts/apt_install.sh qemu-user
     use_target x86_64-unknown-linux-gnu
     emulate qemu-x86_64 -cpu qemu64
     test_flex
@@ -92,7 +92,7 @@ asan)
     test_flex images batches whole_range
     ;;
 browser)
-    apt_install chromium
+    scripts/apt_install.sh chromium
     pip_install playwright numpy pillow
     build_site
     build_wasm browser-cases "$site/runner"

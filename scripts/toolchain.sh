@@ -8,17 +8,9 @@ export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$cache/target}/platforms
 export RUSTC_BOOTSTRAP=1 CARGO_INCREMENTAL=0
 cargo_flags=(--locked)
 
-apt_install() {
-    dpkg -s "$@" >/dev/null 2>&1 && return
-    local sudo
-    sudo=$([ "$(id -u)" = 0 ] || echo sudo)
-    $sudo apt-get update -qq
-    $sudo apt-get install -y -qq "$@"
-}
-
 # Installs into the environment at $cache/platforms-venv.
 pip_install() {
-    python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
+    python3 -c 'import ensurepip' 2>/dev/null || scripts/apt_install.sh python3-venv
     [ -x "$cache/platforms-venv/bin/pip" ] || python3 -m venv "$cache/platforms-venv"
     "$cache/platforms-venv/bin/pip" install -q "$@"
 }
