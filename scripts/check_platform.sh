@@ -25,7 +25,7 @@ configure() {
 emulate() {
     export PROPTEST_CASES=${PROPTEST_CASES:-40}
     configure runner "'$*'"
-    cargo_flags+=(--config=profile.dev.package.{burn-shapeops,downstream}.opt-level=1)
+    cargo_flags+=(--config=profile.dev.package.{burn-shapeops,downstream,burn-std,proptest}.opt-level=1)
 }
 
 # Takes Rust's name for the target, GNU's, Debian's and QEMU's.
@@ -87,8 +87,8 @@ sse2)
 asan)
     use_target x86_64-unknown-linux-gnu
     configure rustflags "['-Zsanitizer=address']"
-    # Some cases ask for more memory than there is, and must be refused. The runner leaks on purpose.
-    export ASAN_OPTIONS=allocator_may_return_null=1:detect_leaks=0
+    # Some cases ask for more memory than there is, and must be refused.
+    export ASAN_OPTIONS=allocator_may_return_null=1
     test_flex images batches whole_range
     ;;
 browser)

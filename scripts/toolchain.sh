@@ -20,7 +20,8 @@ use_target() {
     target=$1
     cargo_flags+=(--target "$target")
     [ -d "$(rustc --print target-libdir --target "$target")" ] && return
-    cargo_flags+=("-Zbuild-std${2:+=$2}")
+    # Optimized as rustup's is. Cargo warns that it knows no such packages, and obeys.
+    cargo_flags+=("-Zbuild-std${2:+=$2}" --config=profile.dev.package.{core,alloc,std,compiler_builtins}.opt-level=2)
     [ -d "$(rustc --print sysroot)/lib/rustlib/src" ] && return
     if ! command -v micromamba >/dev/null; then
         echo "no standard library for $target: run 'rustup target add $target'" >&2

@@ -5,20 +5,12 @@ use burn::tensor::Device;
 use crate::{
     stock::{self, Form, ListForm},
     stock_batches,
-    support::{batch::Batch, op::Op, tensor::Any},
+    support::{batch::Batch, op::Op, subject::Subject, tensor::Any},
 };
-
-pub enum Subject {
-    Op(Op),
-    Batch(Batch),
-}
 
 impl Subject {
     pub fn ours(&self) -> ListForm<'_> {
-        match self {
-            Self::Op(op) => Box::new(|x| op.apply(x[0].clone(), x.get(1).cloned())),
-            Self::Batch(batch) => Box::new(|x| batch.stage(x)()),
-        }
+        Box::new(|x| self.apply(x))
     }
 
     /// `shapes` are those of the first input and of the output.

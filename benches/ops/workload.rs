@@ -18,14 +18,7 @@ use crate::{
     check, copy, memory,
     report::Row,
     stock::ListForm,
-    subject::Subject,
-    support::{
-        self,
-        batch::{Batch, host_dtype},
-        catch,
-        op::Op,
-        tensor::Any,
-    },
+    support::{self, batch::host_dtype, catch, op::Op, subject::Subject, tensor::Any},
     timing::{self, Effort, Job},
     views::{Materialise, materialised},
 };
@@ -109,8 +102,7 @@ impl Workload {
     }
 
     fn subject(&self, dtype: DType, device: &Device) -> Subject {
-        let batch = Batch::parse(&self.op, &self.args, self.data(dtype), device);
-        batch.map_or_else(|| Subject::Op(Op::parse(&self.op, &self.args)), Subject::Batch)
+        Subject::parse(&self.op, &self.args, self.data(dtype), device)
     }
 
     /// The inputs that are tensors.

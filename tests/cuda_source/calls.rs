@@ -1,6 +1,6 @@
 //! The calls whose shaders are checked. Their tensors hold no values.
 
-use std::{cell::LazyCell, fs};
+use std::fs;
 
 use burn::{
     backend::{
@@ -15,13 +15,7 @@ use serde_json::Value;
 
 use crate::{
     ROOT, cases,
-    support::{
-        self,
-        batch::{Batch, host_dtype},
-        catch,
-        op::Op,
-        tensor::Any,
-    },
+    support::{self, batch::host_dtype, catch, subject::Subject, tensor::Any},
 };
 
 const DTYPES: [&str; 13] =
@@ -84,14 +78,13 @@ impl Call {
             let bytes = vec![0; shape.iter().product::<usize>() * dtype.size()];
             TensorData::from_bytes_vec(bytes, &shape[..], dtype)
         };
-        let batch = Batch::parse(&self.op, &self.args, self.shapes.iter().map(zeros), device);
-        let op = LazyCell::new(|| Op::parse(&self.op, &self.args));
-        let apply = |inputs: Vec<Any>| match &batch {
-            Some(batch) => batch.stage(&inputs)(),
-            None => {
+        let subject = Subject::parse(&self.op, &self.args, self.shapes.iter().map(zeros), device);
+        let apply = |inputs: Vec<Any>| match &subject {
+            Subject::Op(op) => {
                 let mut inputs = inputs.into_iter();
                 op.apply(inputs.next().unwrap(), inputs.next())
             }
+            Subject::Batch(_) => subject.apply(&inputs),
         };
         for layout in [dense, empty, permuted] {
             let inputs = |device: &Device| -> Vec<_> {
@@ -99,8 +92,8 @@ impl Call {
             };
             match catch(|| apply(inputs(device))) {
                 // Not every op takes every dtype, nor does every fill fit it.
-                Err(_) if name != self.dtype => return,
-                Err(message) => panic!("{}: {message}", self.id),
+                Err(message) if name != self.dtype && message.starts_with(subject.name()) => return,
+                Err(message) => panic!("{} in {name}: {message}", self.id),
                 Ok(_) if !dtype.is_float() => {}
                 Ok(_) => {
                     let leaves = inputs(&device.clone().autodiff()).into_iter();

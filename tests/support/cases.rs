@@ -1,7 +1,6 @@
 //! Runs reference cases: one JSON object a line, in the format of `docs/testing.md`.
 
 use std::{
-    cell::LazyCell,
     fs,
     future::poll_fn,
     mem,
@@ -18,7 +17,8 @@ use crate::support::{
     self,
     batch::{Batch, host_dtype},
     catch,
-    op::{Op, float, get},
+    op::{Op, float},
+    subject::Subject,
     tensor::Any,
 };
 
@@ -105,24 +105,25 @@ async fn caught<T>(work: impl Future<Output = T>) -> Result<T, String> {
     });
     let outcome = poll.await;
     // In a browser a panic does not unwind, and leaves the future in no state to be dropped.
-    if outcome.is_err() {
+    if cfg!(target_family = "wasm") && outcome.is_err() {
         mem::forget(work);
     }
     outcome
 }
 
 /// A repeat whose size must be read from its counts, in the form that a browser needs.
-async fn repeat_async(x: Any, args: &Value) -> Any {
-    async fn typed<const D: usize, K: Basic>(x: Any, args: &Value) -> Any {
-        let (x, dim) = (Tensor::<D, K>::from_dispatch(x.0), get::<isize>(&args["dim"]));
-        let (counts, device) = (&args["counts"], x.device());
-        let y = if counts[0].is_array() {
-            let rows: Vec<Vec<i64>> = get(counts);
-            let data = TensorData::new(rows.concat(), [rows.len(), rows[0].len()]);
-            x.repeat_interleave_rows_async(dim, Tensor::from_data(data, &device)).await
-        } else {
-            let list = counts.as_i64().map_or_else(|| get(counts), |count| vec![count]);
-            x.repeat_interleave_tensor_async(dim, Tensor::from_data(&list[..], &device)).await
+async fn repeat_async(x: Any, subject: &Subject) -> Any {
+    async fn typed<const D: usize, K: Basic>(x: Any, subject: &Subject) -> Any {
+        let x = Tensor::<D, K>::from_dispatch(x.0);
+        let y = match subject {
+            Subject::Batch(Batch::Rows { dim, counts, .. }) => {
+                x.repeat_interleave_rows_async(*dim, Tensor::clone(counts)).await
+            }
+            Subject::Op(Op::RepeatTensor { dim, counts, .. }) => {
+                let counts = Tensor::from_data(&counts[..], &x.device());
+                x.repeat_interleave_tensor_async(*dim, counts).await
+            }
+            _ => unreachable!("only a repeat has an output size"),
         };
         Any(y.unwrap_or_else(|error| panic!("{error}")).into_dispatch())
     }
@@ -130,9 +131,9 @@ async fn repeat_async(x: Any, args: &Value) -> Any {
         ($($rank:literal)*) => {
             match x.shape().len() {
                 $(
-                    $rank if x.dtype().is_bool() => typed::<$rank, Bool>(x, args).await,
-                    $rank if x.dtype().is_float() => typed::<$rank, Float>(x, args).await,
-                    $rank => typed::<$rank, Int>(x, args).await,
+                    $rank if x.dtype().is_bool() => typed::<$rank, Bool>(x, subject).await,
+                    $rank if x.dtype().is_float() => typed::<$rank, Float>(x, subject).await,
+                    $rank => typed::<$rank, Int>(x, subject).await,
                 )*
                 rank => panic!("rank {rank} is not covered"),
             }
@@ -144,19 +145,17 @@ async fn repeat_async(x: Any, args: &Value) -> Any {
 impl Case {
     async fn check(&self, dtype: DType, device: &Device) -> Result<(), String> {
         let data = || self.inputs.iter().map(|x| x.to_data(dtype));
-        let batch = Batch::parse(&self.op, &self.args, data(), device);
-        let op = LazyCell::new(|| Op::parse(&self.op, &self.args));
-        let name = batch.as_ref().map_or_else(|| op.name(), Batch::name);
-        let inputs = |device: &Device| match batch {
-            Some(Batch::Windows(_)) => Vec::new(),
+        let subject = Subject::parse(&self.op, &self.args, data(), device);
+        let name = subject.name();
+        let inputs = |device: &Device| match subject {
+            Subject::Batch(Batch::Windows(_)) => Vec::new(),
             _ => data().map(|x| Any::from_data(x, device)).collect(),
         };
         let awaits =
             cfg!(target_family = "wasm") && self.args.get("output_size") == Some(&Value::Null);
-        let apply = async |inputs: &[Any]| match &batch {
-            _ if awaits => repeat_async(inputs[0].clone(), &self.args).await,
-            Some(batch) => batch.stage(inputs)(),
-            None => op.apply(inputs[0].clone(), inputs.get(1).cloned()),
+        let apply = async |inputs: &[Any]| match awaits {
+            true => repeat_async(inputs[0].clone(), &subject).await,
+            false => subject.apply(inputs),
         };
 
         let plain = inputs(device);
