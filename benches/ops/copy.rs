@@ -10,7 +10,11 @@ mod gpu;
 #[path = "../../src/kernels/cpu/memory/threads.rs"]
 mod threads;
 
-use std::{any::Any, rc::Rc};
+use std::{
+    any::Any,
+    rc::Rc,
+    sync::atomic::{Ordering::SeqCst, compiler_fence},
+};
 
 use burn::tensor::Device;
 
@@ -41,6 +45,18 @@ pub fn ways(device: &Device, sizes: &[usize], sets: usize) -> Vec<Way> {
     };
     let like_our_kernels: Copy =
         |from, to| to.in_parts(64, from.len(), |part, to| to.copy(&from[part]));
+    // On some processors `memcpy` is ten times slower where the two buffers lie alike in their pages.
+    let in_vectors: Copy = |from, to| {
+        to.in_parts(64, from.len(), |part, to| {
+            let (lines, rest) = from[part].as_chunks::<64>();
+            // Without the fence, the loop would be made a call to `memcpy`.
+            to.extend(lines.len(), |i| {
+                compiler_fence(SeqCst);
+                lines[i]
+            });
+            to.copy(rest);
+        })
+    };
     let one_part_each: Copy = |from, to| {
         let part = from.len().div_ceil(rayon::current_num_threads()).max(1);
         to.in_parts(part, usize::MAX, |part, to| to.copy(&from[part]))
@@ -53,5 +69,5 @@ pub fn ways(device: &Device, sizes: &[usize], sets: usize) -> Vec<Way> {
             Box::new(buffer::filled::<u8>(from.len(), &mut |to| copy(from, to)))
         })
     };
-    [alone, like_our_kernels, one_part_each].map(way).into()
+    [alone, like_our_kernels, in_vectors, one_part_each].map(way).into()
 }

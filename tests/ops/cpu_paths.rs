@@ -14,7 +14,7 @@ use crate::{
     thresholds::{pad, repeat, statistics},
 };
 
-matrix!(shuffles, transpositions, pads, repeats, sums, images, vectors, portable_forms);
+matrix!(shuffles, short_rows, transpositions, pads, repeats, sums, images, vectors, portable_forms);
 
 const WIDTHS: &[&str] = &["u8", "i16", "f32", "f32", "f64"];
 const FLOATS: &[&str] = &["f32", "f32", "f64", "f16", "bf16"];
@@ -67,7 +67,7 @@ fn check(
 }
 
 fn shuffles(device: &Device) {
-    let paths = ["shuffle: zips", "shuffle: picks", "gather: groups", "view"];
+    let paths = ["shuffle: zips", "shuffle: rotations", "gather: groups", "view"];
     check(device, &["shuffle: zips in halves"], &["u8", "i16"], |draw| {
         let (size, len) = (draw.pick(&[7, 9, 11, 14, 15]), 16 + draw.len());
         let blocks = Blocks { block: vec![size], crd: true, swap_hw: false, channels_last: false };
@@ -95,6 +95,31 @@ fn shuffles(device: &Device) {
             if to_space { Op::DepthToSpace(blocks) } else { Op::SpaceToDepth(blocks) },
             vec![draw.shape(&spatial)],
         )
+    });
+}
+
+/// Rows that fill vectors badly, in planes that take several strips and leave something over.
+fn short_rows(device: &Device) {
+    let paths = ["shuffle: staged", "shuffle: rotations", "gather: series"];
+    check(device, &paths, &["u8", "u8", "i16", "f32", "f64"], |draw| {
+        let (size, channels_last) = (draw.pick(&[2, 2, 3, 4, 5, 6, 7, 9]), draw.below(3) == 0);
+        let mut channels = 1 + draw.below(3);
+        let mut spatial = match size == 2 && draw.below(2) == 0 {
+            true => vec![260 + draw.below(300), 4 + draw.below(4)],
+            false => {
+                vec![2 + draw.below(900 / (size * size * channels)).min(40), 2 + draw.below(19)]
+            }
+        };
+        let to_space = draw.below(2) == 0;
+        match to_space {
+            true => channels *= size * size,
+            false => spatial.iter_mut().for_each(|len| *len *= size),
+        }
+        spatial.insert(if channels_last { 2 } else { 0 }, channels);
+        let (crd, swap_hw) = (draw.below(2) == 0, draw.below(4) == 0);
+        let blocks = Blocks { block: vec![size; 2], crd, swap_hw, channels_last };
+        let op = if to_space { Op::DepthToSpace(blocks) } else { Op::SpaceToDepth(blocks) };
+        (op, vec![draw.shape(&spatial)])
     });
 }
 
@@ -161,13 +186,17 @@ fn repeats(device: &Device) {
         "gather: groups",
         "sum: runs in a row",
         "sum: rows of runs",
+        "sum: columns of runs",
         "sum: runs of rows",
     ];
     check(device, &paths, WIDTHS, |draw| {
         let (inner, dim) = ([draw.len(), draw.len()], 1 + draw.below(2));
         let counts: Vec<_> = match draw.below(2) {
-            0 => vec![2 + draw.below(9) as i64],
-            _ => (0..inner[dim - 1]).map(|_| draw.below(13) as i64).collect(),
+            0 => vec![2 + draw.below(18) as i64],
+            _ => {
+                let end = draw.pick(&[4, 9, 13, 17, 19]);
+                (0..inner[dim - 1]).map(|_| draw.below(end) as i64).collect()
+            }
         };
         let mut shape = draw.shape(&inner);
         shape[0] = shape[0].div_ceil(3);
@@ -237,5 +266,5 @@ fn portable_forms(device: &Device) {
     let mut child = std::process::Command::new(std::env::current_exe().unwrap());
     child.args(["cpu_paths::flex", "--skip", "portable_forms"]).env("SHAPEOPS_PORTABLE", "1");
     let output = child.output().unwrap();
-    assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 7 passed"), "{output:?}");
+    assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 8 passed"), "{output:?}");
 }

@@ -45,20 +45,20 @@ pub fn statistics(channels: usize) -> Statistics {
 fn every_factor_and_width(device: &Device) {
     assert_takes(
         device,
-        &["shuffle: zips", "shuffle: picks", "shuffle: zips in halves", "gather: groups"],
+        &["shuffle: zips", "shuffle: rotations", "shuffle: zips in halves", "gather: groups"],
         || {
             for dtype in ["u8", "f16", "f32", "i64"] {
                 for factor in (2..=9).chain([15, 16, 17]) {
                     for len in [32, 67] {
                         Call::new(
                             Op::DepthToSpace(blocks(&[factor], false)),
-                            &[&[2 * factor, len]],
+                            &[&[17 * factor, len]],
                             dtype,
                         )
                         .check(device);
                         Call::new(
                             Op::SpaceToDepth(blocks(&[factor], false)),
-                            &[&[2, len * factor]],
+                            &[&[17, len * factor]],
                             dtype,
                         )
                         .check(device);

@@ -2,8 +2,6 @@
 //!
 //! It subtracts the mean before it scales, since `x * a + b` loses digits at a small std.
 
-use std::cell::Cell;
-
 use burn::tensor::DType;
 use bytemuck::cast_slice;
 use fearless_simd::{Simd, f32x8, prelude::*};
@@ -13,9 +11,9 @@ use crate::{
         buffer::{Scratch, Writer},
         dtype::with_type,
         floats::{
-            CHUNK, Float, LANES, Lanes, Real, map_lanes, narrow_into, read_lanes, widen_into,
+            CHUNK, Float, LANES, Lanes, Real, map_alike, narrow_into, read_lanes, widen_into,
         },
-        vector::vectorized,
+        vector::{load, vectorized},
     },
     task::{Affine, Direction},
 };
@@ -159,7 +157,7 @@ impl<'a, A: Real> Arithmetic<'a, A> {
                     match statistics {
                         Statistics::Same([mean, std]) => {
                             let ($mean, $std) = (Lanes::<A, _>::splat(simd, mean), Lanes::<A, _>::splat(simd, std));
-                            map_lanes::<_, T, T, 1>(simd, [values], len, out, #[inline(always)] move |[$x]| $formula);
+                            map_alike(simd, values, len, out, #[inline(always)] move |$x| $formula);
                         }
                         Statistics::Each(lists) => with_lists(simd, values, lists, len, out, #[inline(always)] move |$x, $mean, $std| $formula),
                     }
@@ -188,18 +186,24 @@ fn with_lists<S: Simd, T: Float>(
     out: &mut Writer,
     formula: impl Fn(Lanes<T::Real, S>, Lanes<T::Real, S>, Lanes<T::Real, S>) -> Lanes<T::Real, S>,
 ) {
-    let at = Cell::new(0);
-    map_lanes::<_, T, T, 1>(
-        simd,
-        [values],
-        len,
-        out,
+    let (whole, formula) = (len / LANES, &formula);
+    let vectors = &values.as_chunks().0[..whole];
+    let lists = (&means.as_chunks().0[..whole], &stds.as_chunks().0[..whole]);
+    out.extend(
+        whole,
         #[inline(always)]
-        |[x]| {
-            let at = at.replace(at.get() + LANES);
-            formula(x, read_lanes(simd, means, at), read_lanes(simd, stds, at))
+        move |i| {
+            let (mean, std) = (T::Real::widen(simd, lists.0[i]), T::Real::widen(simd, lists.1[i]));
+            T::narrow(simd, formula(T::widen(simd, vectors[i]), mean, std))
         },
     );
+    if let at = whole * LANES
+        && at < len
+    {
+        let x = T::widen(simd, load(values, at as isize));
+        let last = formula(x, read_lanes(simd, means, at), read_lanes(simd, stds, at));
+        out.push_front_of(T::narrow(simd, last), (len - at) * size_of::<T>());
+    }
 }
 
 /// [`Form::Byte`]. 1 / 255 is in two parts: the first product is exact, and the second so small

@@ -26,7 +26,7 @@ use crate::{
 /// Where a channel lasts fewer elements than this, each element looks up its own statistics.
 const SHORT_RUN: usize = 128;
 /// The most statistics that are listed, which the stack holds.
-const LISTED: usize = 512;
+const LISTED: usize = 1024;
 
 pub(super) struct InOrder<'a, A> {
     affine: &'a Affine,
@@ -36,34 +36,46 @@ pub(super) struct InOrder<'a, A> {
     run: usize,
     /// The mean and the std of each element, for a whole number of rounds of the channels and a
     /// vector more. They are empty if the runs are long.
-    listed: [SmallVec<[A; 2 * LISTED]>; 2],
+    listed: [&'a [A]; 2],
 }
 
-impl<'a, A: Real> InOrder<'a, A> {
+impl<A: Real> InOrder<'_, A> {
+    /// Lends `work` the map, whose lists are too large to be worth moving.
     #[inline]
-    pub fn new(affine: &'a Affine, input: DType, shape: &[usize]) -> Self {
+    pub fn with<R>(
+        affine: &Affine,
+        input: DType,
+        shape: &[usize],
+        work: impl FnOnce(InOrder<A>) -> R,
+    ) -> R {
         let (axis, len) = (affine.channel_axis(shape.len()), shape.iter().product::<usize>());
         let (channels, run) = match affine.mean.len() {
             1 => (1, len),
             channels => (channels, shape[axis + 1..].iter().product()),
         };
         let arithmetic = Arithmetic::new(affine, input);
-        let mut map = Self { affine, arithmetic, channels, run, listed: Default::default() };
+        let mut lists = [SmallVec::<[A; 2 * LISTED]>::new(), SmallVec::new()];
         let round = channels * run;
         // A longer list must take a small share of the time and the memory, or be as long as the mean.
         if run < SHORT_RUN && len > 4 * round && (round <= LISTED || run == 1 || round < len / 256)
         {
             trace("affine: listed statistics");
-            for channel in
-                (0..channels).cycle().take((LISTED.min(len / 4) / round).max(1) * channels)
-            {
-                for (list, value) in map.listed.iter_mut().zip(arithmetic.statistics(channel)) {
+            // Whole vectors, where there is room for that many rounds.
+            let rounds = match (LISTED.min(len / 4) / round).max(1) {
+                rounds @ ..LANES => rounds,
+                rounds => rounds - rounds % LANES,
+            };
+            for channel in 0..channels {
+                for (list, value) in lists.iter_mut().zip(arithmetic.statistics(channel)) {
                     list.resize(list.len() + run, value);
                 }
             }
-            map.listed.iter_mut().for_each(|list| list.resize(list.len() + LANES, A::one()));
+            for list in &mut lists {
+                list.resize(rounds * round + LANES, A::one());
+                (1..rounds).for_each(|copy| list.copy_within(..round, copy * round));
+            }
         }
-        map
+        work(InOrder { affine, arithmetic, channels, run, listed: [&lists[0], &lists[1]] })
     }
 
     pub fn run<'o>(&self, x: &View, shape: &[usize], out: Writer<'o>) -> Written<'o> {

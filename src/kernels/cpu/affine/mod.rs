@@ -32,13 +32,13 @@ macro_rules! with_real {
 pub(super) fn run<'a>(affine: &Affine, x: &View, shape: &[usize], out: Writer<'a>) -> Written<'a> {
     with_real!([x.dtype, affine.dtype], A => match affine.arrangement {
         Arrangement::Planes => Planes::<A>::new(affine, x.dtype, shape[shape.len() - 3]).of_tensor(x, out),
-        Arrangement::Same { .. } | Arrangement::Pixels => InOrder::<A>::new(affine, x.dtype, shape).run(x, shape, out),
+        Arrangement::Same { .. } | Arrangement::Pixels => InOrder::<A>::with(affine, x.dtype, shape, |map| map.run(x, shape, out)),
     })
 }
 
 /// Maps a contiguous tensor in place.
 pub(super) fn in_place(affine: &Affine, shape: &[usize], x: &mut [u8]) {
-    with_real!([affine.dtype], A => InOrder::<A>::new(affine, affine.dtype, shape).in_place(x))
+    with_real!([affine.dtype], A => InOrder::<A>::with(affine, affine.dtype, shape, |map| map.in_place(x)))
 }
 
 pub(super) fn from_windows<'a>(

@@ -9,8 +9,8 @@ use crate::{
     kernels::{
         cpu::memory::{
             dtype::repeated,
-            program::{AHEAD, IN_REGISTERS, Program, Step, Table},
-            vector::{NO_BYTE, PAIR, VECTOR},
+            program::{AHEAD, IN_REGISTERS, Program, STEPS_IN_REGISTERS, Series, Step, Table},
+            vector::{PAIR, VECTOR},
         },
         trace,
     },
@@ -24,7 +24,7 @@ pub(super) const COMPILED_FROM: usize = 2 << 10;
 const CELL_FROM: usize = 24;
 /// The interior of a padded row is copied if it has this many bytes, and shuffled otherwise.
 const COPIED_FROM: usize = 96;
-/// A smaller block takes the next axis in, or goes in groups.
+/// A smaller block goes in groups. One that does not even fill a vector takes the next axis in.
 const SMALL_BLOCK: usize = 32;
 /// For each element that is worked out, and each entry of a table, this many bytes must be moved.
 /// That keeps their time, and their memory, to a small share of the whole.
@@ -40,7 +40,9 @@ pub(super) struct Compiled {
     pub block: Program,
     /// How many blocks go together where they follow each other along the axis before, and how.
     pub group: Option<(usize, Program)>,
-    /// The first of some axes before the block's, and the offset of each block along them.
+    /// That whole axis as groups, if it is read in order.
+    series: Option<Series>,
+    /// The first of some axes before the [unit](Self::unit), and the offset of each unit along them.
     pub table: Option<(usize, Table)>,
 }
 
@@ -68,17 +70,21 @@ impl Compiled {
         };
 
         let mut depth = axes.len();
-        let is_small = |depth: usize| {
+        let is_below = |bytes: usize, depth: usize| {
             let block = &axes[depth..];
-            len(block) * width < SMALL_BLOCK && compiler.copied(block).is_empty()
+            len(block) * width < bytes && compiler.copied(block).is_empty()
         };
         // A long axis that is read in order is better cut into groups.
         let is_grouped = |depth: usize| {
             axes[depth - 1].is_direct()
-                && len(&axes[depth - 1..]) * width > 2 * IN_REGISTERS
+                && len(&axes[depth - 1..]) * width > IN_REGISTERS
                 && compiler.copied(&axes[depth - 1..]).is_empty()
         };
-        while depth > 0 && is_small(depth) && !is_grouped(depth) && affordable(&axes[depth - 1..]) {
+        while depth > 0
+            && is_below(VECTOR, depth)
+            && !is_grouped(depth)
+            && affordable(&axes[depth - 1..])
+        {
             depth -= 1;
         }
         // Short cells along a padded axis make one longer copy, with the border's in steps.
@@ -98,34 +104,61 @@ impl Compiled {
         if block.is_empty() && !(in_turn && parent.stride != 1) {
             return None;
         }
-        let mut compiled = Self { depth, block: compiler.program(block), group: None, table: None };
-        let bytes = len(block) * width;
+        let (bytes, program) = (len(block) * width, compiler.program(block));
+        let mut compiled = Self { depth, block: program, group: None, series: None, table: None };
         compiled.block.ahead = ahead(outer, bytes, width);
-        // A block that would leave much of its last store idle goes in groups too, if it can.
-        let is_ragged = 2 * bytes <= IN_REGISTERS
-            && !bytes.is_multiple_of(PAIR)
-            && compiler.copied(block).is_empty();
-        if is_small(depth)
-            || (is_ragged && parent.is_direct() && parent.len() * bytes > 8 * IN_REGISTERS)
+        let listed = |outer: &[MappedAxis]| {
+            let most = budget.min(len(outer) / 4);
+            (1..outer.len())
+                .find(|&first| len(&outer[first..]) <= most && is_near(&outer[first..], width))
+        };
+        let is_grouped = match parent.map.rule {
+            Rule::Keep => {
+                // A block that would leave much of its last store idle goes in groups too.
+                is_below(SMALL_BLOCK, depth)
+                    || (is_below(IN_REGISTERS / 2, depth) && !bytes.is_multiple_of(PAIR))
+            }
+            Rule::Runs { .. } => false,
+            // Each segment of the axis would start its groups anew, so a table is the faster.
+            Rule::Slice { .. } | Rule::Repeat { .. } | Rule::Pad { .. } => {
+                is_below(VECTOR, depth) || (is_below(SMALL_BLOCK, depth) && listed(outer).is_none())
+            }
+        };
+        if is_grouped
+            && let Some((count, mut group)) = compiler.group(parent, block, &compiled.block)
         {
-            let count = (IN_REGISTERS / bytes).min(parent.len());
-            let mut group =
-                SmallVec::<[_; 6]>::from_elem(MappedAxis::direct(count, parent.stride), 1);
-            group.extend_from_slice(block);
-            if count > 1 && !matches!(parent.map.rule, Rule::Runs { .. }) && is_near(&group, width)
-            {
-                trace("gather: groups");
-                compiled.group = Some((count, compiler.program(&group)));
+            trace("gather: groups");
+            let copies = !compiler.copied(&grouped(count, parent, block)).is_empty();
+            group.ahead = compiled.block.ahead;
+            compiled.group = Some((count, group));
+            if !parent.is_direct() || copies || depth == 1 {
                 return Some(compiled);
             }
+            trace("gather: series");
+            let step = parent.stride * (count * width) as isize;
+            compiled.series = Some(Series { step, len: parent.len() * bytes });
         }
-        let listed = (1..depth).find(|&first| {
-            len(&outer[first..]) <= budget.min(len(outer) / 4) && is_near(&outer[first..], width)
-        });
-        compiled.table = listed.map(|first| (first, compiler.table(&outer[first..])));
-        trace(if listed.is_some() { "gather: table" } else { "gather: blocks" });
+        let outer = &axes[..compiled.unit().0];
+        compiled.table = listed(outer).map(|first| (first, compiler.table(&outer[first..])));
+        trace(if compiled.table.is_some() { "gather: table" } else { "gather: blocks" });
         Some(compiled)
     }
+
+    /// The most that one run of a program writes without help: a block, or a series of groups. With
+    /// its first axis.
+    pub fn unit(&self) -> (usize, &Program, Option<Series>) {
+        match (&self.group, self.series) {
+            (Some((_, group)), Some(_)) => (self.depth - 1, group, self.series),
+            _ => (self.depth, &self.block, None),
+        }
+    }
+}
+
+/// The axes of `count` blocks that follow each other along `parent`.
+fn grouped(count: usize, parent: &MappedAxis, block: &[MappedAxis]) -> SmallVec<[MappedAxis; 6]> {
+    let mut group = SmallVec::from_elem(MappedAxis::direct(count, parent.stride), 1);
+    group.extend_from_slice(block);
+    group
 }
 
 /// The bytes from the input of a block to that of one about [`AHEAD`] bytes later in the output,
@@ -174,8 +207,7 @@ impl Compiler<'_> {
     fn program(&self, block: &[MappedAxis]) -> Program {
         let (len, copied) = (block.first().map_or(1, MappedAxis::len), self.copied(block));
         let cell = self.width * block.iter().skip(1).map(MappedAxis::len).product::<usize>();
-        let mut pairs =
-            Pairs { width: self.width, steps: Vec::new(), sources: 1, spots: SmallVec::new() };
+        let mut pairs = Pairs { width: self.width, steps: Vec::new(), spots: SmallVec::new() };
         pairs.steps.reserve_exact(
             (copied.start * cell).div_ceil(PAIR) + ((len - copied.end) * cell).div_ceil(PAIR),
         );
@@ -184,7 +216,36 @@ impl Compiler<'_> {
             pairs.end_pair();
         }
         let copy = copied.start * cell..copied.end * cell;
-        Program::new(pairs.steps, pairs.sources, copy, len * cell, self.constant)
+        Program::new(pairs.steps, copy, len * cell, self.constant)
+    }
+
+    /// The cheapest group along `parent`, unless that is one block by itself, which takes `single`.
+    /// Fewer pairs are tried until their steps stay in registers.
+    fn group(
+        &self,
+        parent: &MappedAxis,
+        block: &[MappedAxis],
+        single: &Program,
+    ) -> Option<(usize, Program)> {
+        let (mut best, mut pairs) = (None::<(usize, Program)>, STEPS_IN_REGISTERS);
+        loop {
+            let count = (pairs * PAIR / single.len()).min(parent.len());
+            let group = grouped(count, parent, block);
+            if count < 2 || !is_near(&group, self.width) {
+                return best;
+            }
+            let program = self.program(&group);
+            let fit = (STEPS_IN_REGISTERS / program.sources()).max(1);
+            let (blocks, other) = best.as_ref().map_or((1, single), |best| (best.0, &best.1));
+            pairs = program.len().div_ceil(PAIR);
+            if program.cost() * blocks < other.cost() * count {
+                best = Some((count, program));
+            }
+            if pairs <= fit {
+                return best;
+            }
+            pairs = fit;
+        }
     }
 
     fn table(&self, axes: &[MappedAxis]) -> Table {
@@ -200,15 +261,11 @@ impl Compiler<'_> {
 struct Pairs {
     width: usize,
     steps: Vec<Step>,
-    /// The steps of each pair.
-    sources: usize,
     /// The offsets of the pair at hand. A constant has none.
     spots: SmallVec<[Option<isize>; PAIR]>,
 }
 
 impl Pairs {
-    const IDLE: Step = Step { from: [0; 2], indices: [NO_BYTE; PAIR] };
-
     #[inline]
     fn push(&mut self, spot: Spot) {
         self.spots.push(spot.offset());
@@ -224,12 +281,12 @@ impl Pairs {
             return;
         }
         let (width, lanes) = (self.width, VECTOR >> self.width.ilog2());
-        let mut steps = SmallVec::<[Step; 4]>::new();
+        let mut steps = SmallVec::<[Step; 4]>::from_elem(Step::IDLE, 1);
         for (vector, spots) in self.spots.chunks(lanes).enumerate() {
             let (mut lowest, mut index) = (spots.iter().flatten().copied().min(), 0);
             while let Some(from) = lowest.take() {
                 if index == steps.len() {
-                    steps.push(Self::IDLE);
+                    steps.push(Step::IDLE);
                 }
                 let step = &mut steps[index];
                 step.from[vector] = (from * width as isize) as i32;
@@ -248,15 +305,7 @@ impl Pairs {
             }
         }
         self.spots.clear();
-        if steps.len() > self.sources {
-            let more = std::iter::repeat_n(Self::IDLE, steps.len() - self.sources);
-            let widened = self
-                .steps
-                .chunks(self.sources)
-                .flat_map(|old| old.iter().copied().chain(more.clone()));
-            (self.steps, self.sources) = (widened.collect(), steps.len());
-        }
-        steps.resize(self.sources, Self::IDLE);
+        steps.last_mut().expect("a pair has a step").last = true;
         self.steps.extend_from_slice(&steps);
     }
 }

@@ -15,7 +15,7 @@ use crate::{
         cpu::memory::{
             buffer::Writer,
             dtype::{repeated, with_type},
-            program::Blocks,
+            program::{Blocks, Series},
             vector::vectorized,
         },
         trace,
@@ -91,13 +91,18 @@ impl<'a> Gather<'a> {
     fn walk(&self, depth: usize, spot: Spot, range: Range<usize>, out: &mut Writer) {
         if let (Spot::At(offset), Some(compiled)) = (spot, &self.compiled)
             && let Some((_, table)) = compiled.table.as_ref().filter(|table| table.0 == depth)
-            && let each = self.lens[compiled.depth]
+            && let (unit, program, series) = compiled.unit()
+            && let each = self.lens[unit]
             && range.start.is_multiple_of(each)
             && range.end.is_multiple_of(each)
         {
             let table = Some((table, [range.start / each, range.end / each]));
-            let blocks = Blocks { first: offset * self.width as isize, step: 0, count: 1, table };
-            return compiled.block.run(self.input, blocks, out);
+            let first = offset * self.width as isize;
+            return program.run(
+                self.input,
+                Blocks { first, step: 0, count: 1, table, series },
+                out,
+            );
         }
         let (axis, block) = (&self.axes[depth], self.lens[depth + 1]);
         let whole = match range.len() == self.lens[depth] {
@@ -140,28 +145,22 @@ impl<'a> Gather<'a> {
                 return self.row(spot, 0, count * self.lens[depth], out);
             }
             (Spot::At(offset), Some(compiled)) => {
-                let blocks =
-                    Blocks { first: offset * width, step: step * width, count, table: None };
+                let (first, (unit, program, series)) = (offset * width, compiled.unit());
+                let blocks = Blocks { first, step: step * width, count, table: None, series: None };
                 match (&compiled.group, &compiled.table) {
                     (Some((size, group)), _)
                         if compiled.depth == depth && step == self.axes[depth - 1].stride =>
                     {
-                        let (groups, step) = (count / size, blocks.step * *size as isize);
-                        group.run(self.input, Blocks { step, count: groups, ..blocks }, out);
-                        let left = count % size * compiled.block.len();
-                        return group.run_front(
-                            self.input,
-                            blocks.first + groups as isize * step,
-                            left,
-                            out,
-                        );
+                        let (step, len) = (blocks.step * *size as isize, compiled.block.len());
+                        let series = Series { step, len: count * len };
+                        return group.run_series(self.input, first, series, out);
                     }
-                    (_, Some((first, table))) if *first == depth => {
-                        return compiled.block.run(
-                            self.input,
-                            Blocks { table: Some((table, [0, table.len()])), ..blocks },
-                            out,
-                        );
+                    (_, Some((listed, table))) if *listed == depth => {
+                        let table = Some((table, [0, table.len()]));
+                        return program.run(self.input, Blocks { table, series, ..blocks }, out);
+                    }
+                    _ if unit == depth => {
+                        return program.run(self.input, Blocks { series, ..blocks }, out);
                     }
                     _ if compiled.depth == depth => {
                         return compiled.block.run(self.input, blocks, out);

@@ -22,6 +22,8 @@ pub(crate) const LANES: usize = 8;
 /// The most elements of any dtype that a scratch buffer holds.
 pub(crate) const CHUNK: usize = SCRATCH / size_of::<f64>();
 
+const HIGH_HALF: u32 = 0xffff_0000;
+
 /// The type that arithmetic is done in: `f64` for f64 tensors, and `f32` for all others.
 pub(crate) trait Real:
     Float<Real = Self> + SimdFloatElement + num_traits::Float + AsPrimitive<f32> + AsPrimitive<f64>
@@ -50,6 +52,17 @@ pub(crate) trait Float: Pod + Send + Sync {
     /// A NaN must be one of this type's, or the one that arithmetic makes: the low bits of any
     /// other could carry, and round it to a number.
     fn narrow<S: Simd>(simd: S, lanes: Lanes<Self::Real, S>) -> [Self; LANES];
+
+    /// Maps two vectors of elements, each of which may take any lane.
+    #[inline(always)]
+    fn map_two<S: Simd>(
+        simd: S,
+        [first, second]: [[Self; LANES]; 2],
+        map: impl Fn(Lanes<Self::Real, S>) -> Lanes<Self::Real, S>,
+    ) -> [[Self; LANES]; 2] {
+        let (first, second) = (map(Self::widen(simd, first)), map(Self::widen(simd, second)));
+        [Self::narrow(simd, first), Self::narrow(simd, second)]
+    }
 }
 
 pub(crate) type Lanes<A, S> = <A as Real>::Lanes<S>;
@@ -160,11 +173,33 @@ impl Float for bf16 {
         let (low, high) = (round_to_bf16(lanes) >> 16u32).split();
         cast(low.relaxed_narrow(high).to_array())
     }
+
+    #[inline(always)]
+    fn map_two<S: Simd>(
+        simd: S,
+        values: [[Self; LANES]; 2],
+        map: impl Fn(f32x8<S>) -> f32x8<S>,
+    ) -> [[Self; LANES]; 2] {
+        let [low, high] = split_bf16(u32x8::load_array(simd, cast(values)));
+        cast(join_bf16([map(low), map(high)]).to_array())
+    }
+}
+
+/// The low and the high half of each word, so that no element leaves its lane.
+#[inline(always)]
+pub(crate) fn split_bf16<S: Simd>(words: u32x8<S>) -> [f32x8<S>; 2] {
+    [(words << 16u32).bitcast(), (words & HIGH_HALF).bitcast()]
+}
+
+/// Rounds what [`split_bf16`] gave, and puts it back.
+#[inline(always)]
+pub(crate) fn join_bf16<S: Simd>([low, high]: [f32x8<S>; 2]) -> u32x8<S> {
+    (round_to_bf16(low) >> 16u32) | (round_to_bf16(high) & HIGH_HALF)
 }
 
 /// The high half of each word is the nearest bf16, and at a tie the even one.
 #[inline(always)]
-pub(crate) fn round_to_bf16<S: Simd>(lanes: f32x8<S>) -> u32x8<S> {
+fn round_to_bf16<S: Simd>(lanes: f32x8<S>) -> u32x8<S> {
     let bits: u32x8<S> = lanes.bitcast();
     bits + ((bits >> 16u32) & 1) + 0x7fff
 }
@@ -203,6 +238,32 @@ pub(crate) fn map_lanes<S: Simd, I: Float, O: Float, const N: usize>(
         }
         out.push_front_of(O::narrow(simd, map(lanes)), count % LANES * size_of::<O>());
     }
+}
+
+/// [`map_lanes`] for one row, and a map that treats all lanes alike.
+#[inline(always)]
+pub(crate) fn map_alike<S: Simd, T: Float>(
+    simd: S,
+    row: &[T],
+    count: usize,
+    out: &mut Writer,
+    map: impl Fn(Lanes<T::Real, S>) -> Lanes<T::Real, S> + Copy,
+) {
+    let twos: &[[[T; LANES]; 2]] = row[..count].as_chunks().0.as_chunks().0;
+    out.extend(
+        twos.len(),
+        #[inline(always)]
+        move |i| T::map_two(simd, twos[i], map),
+    );
+    let (rest, left) = (&row[twos.len() * 2 * LANES..], count % (2 * LANES));
+    map_lanes::<_, T, T, 1>(
+        simd,
+        [rest],
+        left,
+        out,
+        #[inline(always)]
+        move |[x]| map(x),
+    );
 }
 
 /// The lanes from `at` on, all of which must exist.

@@ -5,6 +5,6 @@ pub(super) mod dtype;
 pub(super) mod floats;
 pub(super) mod program;
 pub(super) mod threads;
-pub(super) mod tiles;
+pub(super) mod transpose;
 pub(super) mod vector;
 pub(super) mod view;

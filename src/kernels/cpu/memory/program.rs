@@ -14,7 +14,7 @@ use fearless_simd::{Simd, i8x32, prelude::*, u64x4};
 
 use super::{
     buffer::{LINE, Writer},
-    vector::{PAIR, Pair, VECTOR, load, pair, shuffle, vectorized},
+    vector::{NO_BYTE, PAIR, Pair, VECTOR, load, pair, shuffle, vectorized},
 };
 
 /// How many bytes ahead a sequential read asks for its input. A processor foresees a few long
@@ -24,8 +24,10 @@ pub(crate) const AHEAD: isize = 2048;
 pub(crate) const UNCACHED_FROM: usize = 4 << 20;
 /// A read that skips gets no help from the processor, so it asks ahead once the L2 cache is too small.
 pub(crate) const SKIPPING_FROM: usize = 1 << 20;
-/// The bytes of the largest block whose steps stay in registers.
-pub(crate) const IN_REGISTERS: usize = 4 * PAIR;
+/// The most steps of a block that stay in registers.
+pub(crate) const STEPS_IN_REGISTERS: usize = 4;
+/// The bytes of the largest such block.
+pub(crate) const IN_REGISTERS: usize = STEPS_IN_REGISTERS * PAIR;
 /// Above this many bytes, a copy is worth aligning.
 const LONG_COPY: usize = 1024;
 
@@ -35,14 +37,20 @@ pub(crate) struct Step {
     pub from: [i32; 2],
     /// For each byte of the pair, which one of its vector it is, or `NO_BYTE`.
     pub indices: [u8; PAIR],
+    /// Whether it is the last step of its pair.
+    pub last: bool,
 }
 
 /// How to write one block: some pairs, a copy of the block's first input bytes, and more pairs.
-/// Each pair begins as the constant, and takes its bytes from as many steps as any other.
+/// Each pair begins as the constant, and takes its bytes from one step or more.
 pub(crate) struct Program {
     steps: Vec<Step>,
-    /// The steps of one pair.
+    /// The steps before the copy.
+    before: usize,
+    /// The most steps of one pair.
     sources: usize,
+    /// Whether every pair has as many.
+    even: bool,
     /// The outputs that are copied.
     copy: Range<usize>,
     len: usize,
@@ -72,6 +80,25 @@ pub(crate) struct Blocks<'a> {
     pub count: usize,
     /// With the entries to take, from the first to before the second.
     pub table: Option<(&'a Table, [usize; 2])>,
+    /// What stands in for each block, if the program copies nothing.
+    pub series: Option<Series>,
+}
+
+/// Blocks that are `step` bytes apart, as far as they fill `len` bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct Series {
+    pub step: isize,
+    pub len: usize,
+}
+
+/// What one block or one series takes.
+struct Extent {
+    series: Option<Series>,
+    len: usize,
+    /// The bytes that it reads, from its offset.
+    reads: Range<isize>,
+    /// The bytes that it may write past its end.
+    spill: usize,
 }
 
 impl Table {
@@ -94,22 +121,30 @@ impl Table {
 
 impl Program {
     /// A store may spill past its own part, since whatever comes next is written afterwards.
-    pub fn new(
-        steps: Vec<Step>,
-        sources: usize,
-        copy: Range<usize>,
-        len: usize,
-        constant: u64,
-    ) -> Self {
-        assert!(sources > 0 && copy.start <= copy.end && copy.end <= len);
+    pub fn new(mut steps: Vec<Step>, copy: Range<usize>, len: usize, constant: u64) -> Self {
+        assert!(copy.start <= copy.end && copy.end <= len);
         assert!(copy.end == 0 || copy.len() == len || copy.len() >= LINE);
-        let pairs = copy.start.div_ceil(PAIR) + (len - copy.end).div_ceil(PAIR);
-        assert_eq!(steps.len(), pairs * sources, "a program has a gap");
+        let count = copy.start.div_ceil(PAIR) + (len - copy.end).div_ceil(PAIR);
+        let ended = steps.last().is_none_or(|step| step.last);
+        assert!(ended && pairs(&steps).count() == count, "a program has a gap");
+        let sources = pairs(&steps).map(<[Step]>::len).max().unwrap_or(1);
+        // A few idle steps cost less than to ask of each whether it is the last.
+        let most = if copy.is_empty() { STEPS_IN_REGISTERS.max(steps.len() * 5 / 4) } else { 0 };
+        if (steps.len() + 1..=most).contains(&(count * sources)) {
+            let mut even = Vec::with_capacity(count * sources);
+            for pair in pairs(&steps) {
+                even.resize(even.len() + sources - pair.len(), Step::IDLE);
+                even.extend_from_slice(pair);
+            }
+            steps = even;
+        }
+        let before = pairs(&steps).take(copy.start.div_ceil(PAIR)).map(<[Step]>::len).sum();
+        let even = steps.len() == count * sources;
         let loads = steps.iter().flat_map(|step| step.from).map(|from| from as isize);
         let reads = loads.fold(0..copy.len().next_multiple_of(PAIR) as isize, |reads, from| {
             reads.start.min(from)..reads.end.max(from + VECTOR as isize)
         });
-        Self { steps, sources, copy, len, reads, constant, ahead: AHEAD }
+        Self { steps, before, sources, even, copy, len, reads, constant, ahead: AHEAD }
     }
 
     /// The bytes of a block.
@@ -117,44 +152,91 @@ impl Program {
         self.len
     }
 
+    /// The most steps of one pair.
+    pub fn sources(&self) -> usize {
+        self.sources
+    }
+
+    /// The time that a block takes, in about half cycles.
+    pub fn cost(&self) -> usize {
+        let step = if self.steps.len() <= STEPS_IN_REGISTERS { 2 } else { 4 };
+        step * self.steps.len() + 2 * self.len.div_ceil(PAIR) + 1
+    }
+
     /// Appends the blocks.
     pub fn run(&self, input: &[u8], blocks: Blocks, out: &mut Writer) {
-        let Blocks { first, step, count, table } = blocks;
+        let Blocks { first, step, count, table, series } = blocks;
         let (entries, [low, high]) = table.map_or((&[0][..], [0; 2]), |(table, [start, end])| {
             (&table.entries[start..end], table.span)
         });
-        let reads = self.reads.start + low..self.reads.end + high;
+        let extent = &self.extent(series);
+        let reads = extent.reads.start + low..extent.reads.end + high;
         let mut safe = within(input, reads, [first, step], count);
-        let each = entries.len() * self.len;
-        if safe.end * each + PAIR > out.room() {
-            safe.end = (out.room().saturating_sub(PAIR) / each).max(safe.start);
+        let each = entries.len() * extent.len;
+        if safe.end * each + extent.spill > out.room() {
+            safe.end = (out.room().saturating_sub(extent.spill) / each).max(safe.start);
         }
         let at = |index: usize| first + index as isize * step;
-        (0..safe.start).for_each(|index| self.run_at_edge(input, at(index), entries, out));
+        (0..safe.start)
+            .for_each(|index| self.run_at_edge((input, at(index)), extent, entries, out));
         if !safe.is_empty() {
-            assert!(safe.len() * each + PAIR <= out.room());
+            assert!(safe.len() * each + extent.spill <= out.room());
             let table = table.map(|(table, _)| (entries, table.has_constants));
+            let from = (input, at(safe.start));
             // SAFETY: these blocks read within the input, and have room for themselves and a spill.
-            unsafe { self.run_unchecked((input, at(safe.start)), (step, safe.len()), table, out) };
+            unsafe { self.run_unchecked(from, extent, (step, safe.len()), table, out) };
         }
-        (safe.end..count).for_each(|index| self.run_at_edge(input, at(index), entries, out));
+        (safe.end..count)
+            .for_each(|index| self.run_at_edge((input, at(index)), extent, entries, out));
+    }
+
+    /// Appends one series, of any program.
+    pub fn run_series(
+        &self,
+        input: &[u8],
+        first: isize,
+        Series { step, len }: Series,
+        out: &mut Writer,
+    ) {
+        let count = len / self.len;
+        self.run(input, Blocks { first, step, count, table: None, series: None }, out);
+        self.run_front(input, first + count as isize * step, len % self.len, out);
+    }
+
+    /// A series' last block is written whole.
+    #[inline]
+    fn extent(&self, series: Option<Series>) -> Extent {
+        let Some(Series { step, len }) = series else {
+            return Extent { series, len: self.len, reads: self.reads.clone(), spill: PAIR };
+        };
+        assert!(self.copy.is_empty() && len > 0);
+        let reach = step.checked_mul(((len - 1) / self.len) as isize).expect("it is in the input");
+        let reads = self.reads.start + reach.min(0)..self.reads.end + reach.max(0);
+        Extent { series, len, reads, spill: self.len + PAIR }
     }
 
     /// Appends the blocks of one table, some of which come too near the end of either buffer.
-    fn run_at_edge(&self, input: &[u8], first: isize, mut entries: &[i32], out: &mut Writer) {
+    fn run_at_edge(
+        &self,
+        (input, first): (&[u8], isize),
+        extent: &Extent,
+        mut entries: &[i32],
+        out: &mut Writer,
+    ) {
         let readable = |entry: &&i32| {
-            **entry == CONSTANT || is_within(input, &self.reads, first + **entry as isize)
+            **entry == CONSTANT || is_within(input, &extent.reads, first + **entry as isize)
         };
         while !entries.is_empty() {
-            let fit = entries.len().min(out.room().saturating_sub(PAIR) / self.len);
+            let fit = entries.len().min(out.room().saturating_sub(extent.spill) / extent.len);
             let safe = entries[..fit].iter().take_while(readable).count();
             if safe > 0 {
+                let table = Some((&entries[..safe], true));
                 // SAFETY: these blocks read within the input, and have room for themselves and a spill.
-                unsafe {
-                    self.run_unchecked((input, first), (0, 1), Some((&entries[..safe], true)), out)
-                };
+                unsafe { self.run_unchecked((input, first), extent, (0, 1), table, out) };
             } else if entries[0] == CONSTANT {
-                out.fill(self.constant, self.len);
+                out.fill(self.constant, extent.len);
+            } else if let Some(series) = extent.series {
+                self.run_series(input, first + entries[0] as isize, series, out);
             } else {
                 self.run_front(input, first + entries[0] as isize, self.len, out);
             }
@@ -163,10 +245,10 @@ impl Program {
     }
 
     /// Appends the first `len` bytes of one block, with each access checked by itself.
-    pub fn run_front(&self, input: &[u8], offset: isize, len: usize, out: &mut Writer) {
-        let (before, after) = self.steps.split_at(self.copy.start.div_ceil(PAIR) * self.sources);
+    fn run_front(&self, input: &[u8], offset: isize, len: usize, out: &mut Writer) {
+        let (before, after) = self.steps.split_at(self.before);
         let shuffled = |steps: &[Step], len: usize, out: &mut Writer| {
-            vectorized!(simd => for (steps, at) in steps.chunks(self.sources).zip((0..len).step_by(PAIR)) {
+            vectorized!(simd => for (steps, at) in pairs(steps).zip((0..len).step_by(PAIR)) {
                 let mut bytes: Pair<_> = u64x4::splat(simd, self.constant).bitcast();
                 for step in steps {
                     let [low, high] = step.from.map(|from| offset + from as isize);
@@ -190,11 +272,12 @@ impl Program {
     ///
     /// # Safety
     ///
-    /// Each block's `reads` must lie within the input, and `out` have room for all the blocks and a
-    /// pair. The table must say so if any of its entries is a constant.
+    /// The extent's `reads` must lie within the input for each block, and `out` have room for all of
+    /// them and its spill. The table must say so if any of its entries is a constant.
     unsafe fn run_unchecked(
         &self,
         (input, first): (&[u8], isize),
+        &Extent { series, len, .. }: &Extent,
         (step, count): (isize, usize),
         table: Option<(&[i32], bool)>,
         out: &mut Writer,
@@ -210,13 +293,15 @@ impl Program {
             step,
             count,
             table,
-            len: self.len,
+            len,
             constant: self.constant,
             ahead: if far { self.ahead } else { 0 },
             lean,
         };
-        let (before, after) = self.steps.split_at(self.copy.start.div_ceil(PAIR) * self.sources);
-        let (copy, sources) = ([self.copy.start, self.copy.end], self.sources);
+        let (before, after) = self.steps.split_at(self.before);
+        let (copy, sources) =
+            ([self.copy.start, self.copy.end], if self.even { self.sources } else { 0 });
+        let along = series.map(|Series { step, len }| Along { step, len, each: self.len });
         fn array<const N: usize>(steps: &[Step]) -> [Step; N] {
             steps.try_into().expect("the length was matched")
         }
@@ -228,10 +313,15 @@ impl Program {
                 (_, 0, 2, 0) => job.run(Moves::<2>),
                 (_, 0, 3, 0) => job.run(Moves::<3>),
                 (_, 0, 4, 0) => job.run(Moves::<4>),
-                (1, 0, 0, 1) => job.run(Pairs::<_, 1>(array::<1>(after))),
-                (1, 0, 0, 2) => job.run(Pairs::<_, 1>(array::<2>(after))),
-                (1, 0, 0, 3) => job.run(Pairs::<_, 1>(array::<3>(after))),
-                (1, 0, 0, 4) => job.run(Pairs::<_, 1>(array::<4>(after))),
+                (1, 0, 0, 1) => job.series(Pairs::<_, 1>(array::<1>(after)), along),
+                (1, 0, 0, 2) => job.series(Pairs::<_, 1>(array::<2>(after)), along),
+                (1, 0, 0, 3) => job.series(Pairs::<_, 1>(array::<3>(after)), along),
+                (1, 0, 0, 4) => job.series(Pairs::<_, 1>(array::<4>(after)), along),
+                (2, 0, 0, 2) => job.series(Pairs::<_, 2>(array::<2>(after)), along),
+                (2, 0, 0, 4) => job.series(Pairs::<_, 2>(array::<4>(after)), along),
+                (3, 0, 0, 3) => job.series(Pairs::<_, 3>(array::<3>(after)), along),
+                (4, 0, 0, 4) => job.series(Pairs::<_, 4>(array::<4>(after)), along),
+                _ if series.is_some() => job.series(AnyPairs(after), along),
                 (1, 0, 0, _) => job.run(Pairs::<_, 1>(after)),
                 (2, 0, 0, _) => job.run(Pairs::<_, 2>(after)),
                 (3, 0, 0, _) => job.run(Pairs::<_, 3>(after)),
@@ -249,10 +339,10 @@ impl Program {
                     Pairs::<_, 1>(array::<1>(after)),
                 )),
                 (1, _, 1.., _) => job.run(Row(Pairs::<_, 1>(before), copy, Pairs::<_, 1>(after))),
-                (_, _, 0, _) => job.run(AnyPairs(after, sources)),
-                _ => job.run(Row(AnyPairs(before, sources), copy, AnyPairs(after, sources))),
+                (_, _, 0, _) => job.run(AnyPairs(after)),
+                _ => job.run(Row(AnyPairs(before), copy, AnyPairs(after))),
             }
-            out.advance(count * table.map_or(1, |(entries, _)| entries.len()) * self.len);
+            out.advance(count * table.map_or(1, |(entries, _)| entries.len()) * len);
         }
     }
 }
@@ -395,6 +485,22 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
+    /// [`Self::run`], for series of the block if there are any.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::run`], with each block of a series.
+    #[inline(always)]
+    unsafe fn series(self, block: impl Block, along: Option<Along>) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match along {
+                None => self.run(block),
+                Some(along) => self.run(Repeated(block, along)),
+            }
+        }
+    }
+
     /// # Safety
     ///
     /// `block` must be safe to write for each block, and write its `len` bytes.
@@ -526,17 +632,23 @@ impl<T: AsRef<[Step]> + Copy, const SOURCES: usize> Block for Pairs<T, SOURCES> 
     ) {
         for (i, steps) in self.0.as_ref().as_chunks::<SOURCES>().0.iter().enumerate() {
             if !LEAN {
-                prefetch(from, steps[0].from[0] as isize + ahead);
+                prefetch(from, steps[SOURCES - 1].from[0] as isize + ahead);
             }
-            // SAFETY: the caller's promise.
-            unsafe { write_pair::<S, LEAN>(steps, from, to.add(i * PAIR), constant) };
+            let mut bytes = constant;
+            // SAFETY: the caller's promise. Byte arrays need no alignment.
+            unsafe {
+                for step in steps {
+                    bytes = step.apply::<S, LEAN>(from, bytes);
+                }
+                to.add(i * PAIR).cast::<[u8; PAIR]>().write(bytes.to_array());
+            }
         }
     }
 }
 
 /// Pairs of any number of steps each.
 #[derive(Clone, Copy)]
-struct AnyPairs<'a>(&'a [Step], usize);
+struct AnyPairs<'a>(&'a [Step]);
 
 impl Block for AnyPairs<'_> {
     #[inline(always)]
@@ -545,13 +657,50 @@ impl Block for AnyPairs<'_> {
         from: *const u8,
         mut to: *mut u8,
         constant: Pair<S>,
-        _: isize,
+        ahead: isize,
     ) {
-        let mut rest = self.0;
-        while let Some(steps) = rest.split_off(..self.1) {
+        let mut bytes = constant;
+        for step in self.0 {
+            // SAFETY: the caller's promise. Byte arrays need no alignment.
+            unsafe {
+                bytes = step.apply::<S, LEAN>(from, bytes);
+                if step.last {
+                    if !LEAN {
+                        prefetch(from, step.from[0] as isize + ahead);
+                    }
+                    to.cast::<[u8; PAIR]>().write(bytes.to_array());
+                    (to, bytes) = (to.wrapping_add(PAIR), constant);
+                }
+            }
+        }
+    }
+}
+
+/// A [`Series`] of blocks that have `each` bytes.
+#[derive(Clone, Copy)]
+struct Along {
+    step: isize,
+    len: usize,
+    each: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Repeated<B>(B, Along);
+
+impl<B: Block> Block for Repeated<B> {
+    #[inline(always)]
+    unsafe fn write<S: Simd, const LEAN: bool>(
+        &self,
+        mut from: *const u8,
+        to: *mut u8,
+        constant: Pair<S>,
+        ahead: isize,
+    ) {
+        let (Self(block, Along { step, len, each }), mut at) = (self, 0);
+        while at < *len {
             // SAFETY: the caller's promise.
-            unsafe { write_pair::<S, LEAN>(steps, from, to, constant) };
-            to = to.wrapping_add(PAIR);
+            unsafe { block.write::<S, LEAN>(from, to.add(at), constant, ahead) };
+            (from, at) = (from.wrapping_offset(*step), at + each);
         }
     }
 }
@@ -597,6 +746,8 @@ impl<A: Block, B: Block> Block for Row<A, B> {
 }
 
 impl Step {
+    pub const IDLE: Self = Self { from: [0; 2], indices: [NO_BYTE; PAIR], last: false };
+
     /// The bytes that the step takes from what it `loaded`, and zeros.
     #[inline(always)]
     fn shuffled<S: Simd>(&self, loaded: Pair<S>) -> Pair<S> {
@@ -610,27 +761,25 @@ impl Step {
         let skipped = indices.bitcast::<i8x32<S>>().simd_lt(0);
         skipped.select(bytes, self.shuffled(loaded))
     }
+
+    /// Loads and takes. If `LEAN`, the bytes that it takes must be zeros so far.
+    ///
+    /// # Safety
+    ///
+    /// A vector must be readable at each of its offsets from `from`.
+    #[inline(always)]
+    unsafe fn apply<S: Simd, const LEAN: bool>(&self, from: *const u8, bytes: Pair<S>) -> Pair<S> {
+        let [low, high] = self.from;
+        // SAFETY: the caller's promise.
+        let loaded =
+            pair(bytes.simd, unsafe { [read(from, low as isize), read(from, high as isize)] });
+        if LEAN { bytes | self.shuffled(loaded) } else { self.take(loaded, bytes) }
+    }
 }
 
-/// # Safety
-///
-/// A vector must be readable at each of the steps' offsets from `from`, and a pair writable at `to`.
-#[inline(always)]
-unsafe fn write_pair<S: Simd, const LEAN: bool>(
-    steps: &[Step],
-    from: *const u8,
-    to: *mut u8,
-    mut bytes: Pair<S>,
-) {
-    // SAFETY: the caller's promise. Byte arrays need no alignment.
-    unsafe {
-        for step in steps {
-            let loaded = [read(from, step.from[0] as isize), read(from, step.from[1] as isize)];
-            let loaded = pair(bytes.simd, loaded);
-            bytes = if LEAN { bytes | step.shuffled(loaded) } else { step.take(loaded, bytes) };
-        }
-        to.cast::<[u8; PAIR]>().write(bytes.to_array());
-    }
+/// The steps of each pair.
+fn pairs(steps: &[Step]) -> impl Iterator<Item = &[Step]> {
+    steps.split_inclusive(|step| step.last)
 }
 
 /// # Safety
@@ -646,7 +795,7 @@ unsafe fn read(from: *const u8, offset: isize) -> [u8; VECTOR] {
 ///
 /// `N` bytes from `at` must be readable at `from`, and writable at `to`.
 #[inline(always)]
-unsafe fn copy<const N: usize>(from: *const u8, to: *mut u8, at: usize) {
+pub(super) unsafe fn copy<const N: usize>(from: *const u8, to: *mut u8, at: usize) {
     // SAFETY: the caller's promise. Byte arrays need no alignment.
     unsafe { to.add(at).cast::<[u8; N]>().write(from.add(at).cast::<[u8; N]>().read()) };
 }

@@ -4,13 +4,16 @@ use std::cmp::Reverse;
 
 use smallvec::SmallVec;
 
-use super::interleave;
+use super::interleave::{self, Kernel};
 use crate::{
-    kernels::cpu::memory::{
-        buffer::{LINE, Writer, Written},
-        program::{AHEAD, SKIPPING_FROM, UNCACHED_FROM},
-        tiles::{MOST_LISTED_LANES, Panels, Tiles, Transposition},
-        vector::VECTOR,
+    kernels::{
+        cpu::memory::{
+            buffer::{LINE, Writer, Written},
+            program::{AHEAD, SKIPPING_FROM, UNCACHED_FROM},
+            transpose::{MOST_LISTED_LANES, Panels, SHORTEST_STAGED, Strips, staged_rows},
+            vector::VECTOR,
+        },
+        trace,
     },
     layout::{Axis, Source, Space},
 };
@@ -23,6 +26,8 @@ const FEW_STREAMS: usize = 4;
 const PANELS_FROM: usize = 8 << 10;
 /// Input that is this many bytes ahead can be fetched without pushing out what is in use.
 const NEAR: isize = 32 << 10;
+/// The time that staging takes, against that of the tiles alone.
+const STAGING: f32 = 1.25;
 
 /// Axes have the input's stride, then the output's, in bytes.
 type Axes = SmallVec<[Axis<2>; 8]>;
@@ -53,30 +58,91 @@ pub(super) fn run<'a>(
         let panels = Panels { input, offset, sides: [&along, &across], outer: &outer };
         return Ok(interleave::panels(&panels, width, out));
     }
-    for merges in [merges_first, !merges_first] {
-        let mut outer = axes.clone();
-        let positions = outer.remove(if merges { unit } else { axes.len() - 1 });
-        let packed = usize::from(merges);
+    let choose =
+        |merges| Choice::new(&axes, merges, if merges { unit } else { axes.len() - 1 }, width);
+    let choice = match choose(merges_first) {
+        Some(first) if first.cost < STAGING => Some(first),
+        // The other way may step through memory badly, unless it has few lanes.
+        Some(first) => choose(!merges_first)
+            .filter(|other| other.kernel.0.is_dense() && other.cost < first.cost)
+            .or(Some(first)),
+        None => choose(!merges_first),
+    };
+    match choice {
+        Some(choice) => Ok(choice.run(input, offset, width, out)),
+        None => Err(out),
+    }
+}
+
+/// A way to cut a transposition into strips.
+struct Choice {
+    merges: bool,
+    kernel: Kernel,
+    positions: Axis<2>,
+    lanes: Axes,
+    rows: Axes,
+    outer: Axes,
+    /// Its time, against that of tiles that do not overlap.
+    cost: f32,
+}
+
+impl Choice {
+    fn new(axes: &Axes, merges: bool, positions: usize, width: usize) -> Option<Self> {
+        let (mut outer, packed) = (axes.clone(), usize::from(merges));
+        let positions = outer.remove(positions);
         let lanes = take_lanes(&mut outer, packed, width);
-        let count: usize = lanes.iter().map(|axis| axis.len).product();
-        let Some(kernel) = interleave::kernel(merges, width, count, positions.strides[packed])
-        else {
-            continue;
+        let (count, row) = (len(&lanes), positions.len * width);
+        let pitch = positions.strides[packed];
+        let kernel = interleave::kernel(merges, width, count, pitch)?;
+        let overlap = |len: usize, each: usize| match len < each {
+            true => f32::INFINITY,
+            false => len.next_multiple_of(each) as f32 / len as f32,
         };
-        if positions.len * width < VECTOR {
-            continue;
+        let (mut cost, mut rows) = (overlap(row, VECTOR), Axes::new());
+        if cost > STAGING && pitch == (count * width) as isize && count * row >= SHORTEST_STAGED {
+            let mut rest = outer.clone();
+            let taken = take_rows(&mut rest, 1 - packed, row);
+            // A strip has more than half the rows that it may have.
+            let fewest = len(&taken).min(staged_rows(count, row).div_ceil(2));
+            let staged = STAGING * overlap(fewest * row, VECTOR);
+            if staged < cost {
+                (cost, rows, outer) = (staged, taken, rest);
+            }
         }
-        if !merges && count <= FEW_STREAMS {
+        cost *= overlap(count, kernel.0.lanes());
+        cost.is_finite().then_some(Self { merges, kernel, positions, lanes, rows, outer, cost })
+    }
+
+    fn run<'a>(self, input: &[u8], offset: isize, width: usize, out: Writer<'a>) -> Written<'a> {
+        let Self { merges, kernel: (mover, path), positions, lanes, rows, mut outer, .. } = self;
+        trace(path);
+        if !rows.is_empty() {
+            trace("shuffle: staged");
+        }
+        if !merges && (len(&lanes) <= FEW_STREAMS || !rows.is_empty()) {
             outer.sort_by_key(|axis| Reverse(axis.strides[0].unsigned_abs()));
         }
         let unmerged = !outer.is_empty();
         let outer = Space::new([0; 2], outer).axes;
         let outer = if unmerged { &outer[..] } else { &[] };
-        let ahead = ahead(merges, outer, count * positions.len * width, out.room());
-        let plan = Transposition { merges, width, offset, lanes: &lanes, positions, outer, ahead };
-        return Ok(Tiles::with(input, &plan, |tiles| kernel(tiles, out)));
+        let ahead = ahead(merges, outer, len(&lanes) * positions.len * width, out.room());
+        Strips { input, offset, lanes: &lanes, positions, rows: &rows, outer, ahead }
+            .run(mover, out)
     }
-    Err(out)
+}
+
+fn len(axes: &[Axis<2>]) -> usize {
+    axes.iter().map(|axis| axis.len).product()
+}
+
+/// Takes the axes that carry on a row of `bytes` on the planar side out of `axes`, fastest first.
+fn take_rows(axes: &mut Axes, planar: usize, mut bytes: usize) -> Axes {
+    let mut rows = Axes::new();
+    while let Some(next) = axes.iter().position(|axis| axis.strides[planar] == bytes as isize) {
+        bytes *= axes[next].len;
+        rows.push(axes.remove(next));
+    }
+    rows
 }
 
 /// Takes the axes that are contiguous in the input, and those that are in the output, out of `axes`.

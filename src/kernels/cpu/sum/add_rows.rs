@@ -7,7 +7,7 @@ use fearless_simd::{Simd, f32x8, f64x4, prelude::*, u16x16, u32x8, u64x4};
 use crate::{
     kernels::cpu::memory::{
         buffer::Writer,
-        floats::{Float, LANES, round_to_bf16},
+        floats::{Float, LANES, join_bf16, split_bf16},
         program::{AHEAD, prefetch},
         vector::{PAIR, Pair, load, vectorized},
     },
@@ -68,14 +68,10 @@ fn add_f16<S: Simd>(a: Pair<S>, b: Pair<S>) -> Pair<S> {
     Pair::load_array(simd, cast([low, high]))
 }
 
-/// The two halves of each word are added apart, so no element leaves its lane.
 #[inline(always)]
 fn add_bf16<S: Simd>(a: Pair<S>, b: Pair<S>) -> Pair<S> {
-    const HIGH: u32 = 0xffff_0000;
-    let (a, b): (u32x8<S>, u32x8<S>) = (a.bitcast(), b.bitcast());
-    let low = (a << 16u32).bitcast::<f32x8<S>>() + (b << 16u32).bitcast::<f32x8<S>>();
-    let high = (a & HIGH).bitcast::<f32x8<S>>() + (b & HIGH).bitcast::<f32x8<S>>();
-    ((round_to_bf16(low) >> 16u32) | (round_to_bf16(high) & HIGH)).bitcast()
+    let (a, b) = (split_bf16(a.bitcast()), split_bf16(b.bitcast()));
+    join_bf16([a[0] + b[0], a[1] + b[1]]).bitcast()
 }
 
 /// A row's last pair runs past its end. What it adds there is overwritten by the next row.

@@ -8,7 +8,7 @@ use std::ops::Range;
 use burn::tensor::DType;
 use smallvec::SmallVec;
 
-use super::accumulate::{accumulate, lengthen_row};
+use super::accumulate::add_box;
 use crate::{
     kernels::{
         cpu::{
@@ -146,10 +146,9 @@ impl<'a> Borders<'a> {
         let axis = chosen.len();
         let Some(runs) = self.runs.get(axis) else {
             if !is_interior {
-                let mut space = Space::new(offsets, chosen.iter().copied());
-                lengthen_row(&mut space);
-                let grad = self.grad.elements();
-                vectorized!(_ => accumulate((&mut *sums, 0), grad, &space, 0..space.len(), |a: A, b| a + b));
+                let (space, grad) =
+                    (Space::new(offsets, chosen.iter().copied()), self.grad.elements());
+                vectorized!(_ => add_box::<A>(sums, grad, space));
             }
             return;
         };

@@ -9,7 +9,7 @@ use fearless_simd::{Simd, prelude::*};
 use crate::{
     kernels::{
         cpu::memory::{
-            buffer::{Scratch, Writer},
+            buffer::{SCRATCH, Scratch, Writer},
             floats::{CHUNK, LANES, Lanes, Real, read_lanes, widen_into},
             threads,
             vector::vectorized,
@@ -181,7 +181,25 @@ impl<'a, A: Real> RowSum<'a, A> {
         }
         trace("sum: rows of runs");
         let count = count.min(((last - offset) / apart) as usize + 1);
-        self.short_runs(values, [offset, apart], count, (0, self.ends), out);
+        // Few enough rows at a time that the L1 cache holds them.
+        let (runs, together) =
+            (self.ends.len(), 2 * SCRATCH / size_of::<A>() / self.axis.len().max(1));
+        if longest > SPARE || runs < 4 || together.min(count) < 4 {
+            self.short_runs(values, [offset, apart], count, (0, self.ends), out);
+            return count;
+        }
+        trace("sum: columns of runs");
+        for first in (0..count).step_by(together) {
+            let len = together.min(count - first) * runs;
+            let rows = (&values[(offset + first as isize * apart) as usize..], apart as usize);
+            vectorized!(simd => {
+                out.fill(0, len * size_of::<A>());
+                match longest <= LANES {
+                    true => sum_columns::<_, A, 1>(simd, rows, self.ends, out.last(len)),
+                    false => sum_columns::<_, A, 2>(simd, rows, self.ends, out.last(len)),
+                }
+            });
+        }
         count
     }
 
@@ -259,8 +277,84 @@ fn groups<A: Real>(values: &[A], count: usize, len: usize, out: &mut Writer) {
         4 => unrolled::<A, 4>(values, len, out),
         5 => unrolled::<A, 5>(values, len, out),
         6 => unrolled::<A, 6>(values, len, out),
-        _ => sum_runs::<_, A, 1>(simd, values, len, #[inline(always)] move |i| (i + 1) * count, out),
+        ..=LANES => long_groups::<_, A>(simd, values, [0, count], len, out),
+        _ => long_groups::<_, A>(simd, values, [(count - 1) / LANES, count], len, out),
     });
+}
+
+/// [`groups`], four at a time, where each has `whole` vectors before its last.
+#[inline(always)]
+fn long_groups<S: Simd, A: Real>(
+    simd: S,
+    values: &[A],
+    [whole, count]: [usize; 2],
+    len: usize,
+    out: &mut Writer,
+) {
+    let zero = Lanes::<A, S>::splat(simd, A::zero());
+    let kept = read_lanes(simd, A::STEP, SPARE - (count - whole * LANES)).simd_lt(zero);
+    out.extend(
+        len / 4,
+        #[inline(always)]
+        |four| {
+            let mut sums = [zero; 4];
+            let values = &values[4 * four * count..][..3 * count + (whole + 1) * LANES];
+            for at in (0..whole).map(|vector| vector * LANES) {
+                for (i, sum) in sums.iter_mut().enumerate() {
+                    *sum += read_lanes(simd, values, i * count + at);
+                }
+            }
+            for (i, sum) in sums.iter_mut().enumerate() {
+                *sum += kept.select(read_lanes(simd, values, i * count + whole * LANES), zero);
+            }
+            A::totals(sums)
+        },
+    );
+    let rest = &values[len / 4 * 4 * count..];
+    sum_runs::<_, A, 1>(
+        simd,
+        rest,
+        len % 4,
+        #[inline(always)]
+        move |i| (i + 1) * count,
+        out,
+    );
+}
+
+/// Fills `sums` with those of the runs in rows that begin `apart`. There must be four runs or more,
+/// none longer than `N` vectors. Each four go down all the rows, which share their masks.
+#[inline(always)]
+fn sum_columns<S: Simd, A: Real, const N: usize>(
+    simd: S,
+    (values, apart): (&[A], usize),
+    ends: &[i64],
+    sums: &mut [A],
+) {
+    let zero = Lanes::<A, S>::splat(simd, A::zero());
+    for first in (0..ends.len()).step_by(4).map(|first| first.min(ends.len() - 4)) {
+        let base = first.checked_sub(1).map_or(0, |before| ends[before] as usize);
+        let (mut starts, mut masks, mut at) = ([0; 4], [[zero.simd_lt(zero); N]; 4], base);
+        for run in 0..4 {
+            let end = ends[first + run] as usize;
+            for (i, mask) in masks[run].iter_mut().enumerate() {
+                *mask = read_lanes(simd, A::STEP, SPARE - (end - at) + i * LANES).simd_lt(zero);
+            }
+            (starts[run], at) = (at - base, end);
+        }
+        let reach = starts.iter().fold(0, |last, &start| start.max(last)) + N * LANES;
+        let mut from = base;
+        for sums in sums.chunks_exact_mut(ends.len()) {
+            let (row, mut vectors) = (&values[from..from + reach], [zero; 4]);
+            for run in 0..4 {
+                let terms = row[starts[run]..starts[run] + N * LANES].as_chunks().0;
+                for i in 0..N {
+                    vectors[run] += masks[run][i].select(A::widen(simd, terms[i]), zero);
+                }
+            }
+            sums[first..first + 4].copy_from_slice(&A::totals(vectors));
+            from += apart;
+        }
+    }
 }
 
 /// Appends the sums of `count` runs, four at a time. The first begins at 0.

@@ -1,0 +1,290 @@
+//! Moves listed tiles through vector registers.
+
+use fearless_simd::{Simd, prelude::*};
+
+use crate::kernels::cpu::memory::{
+    program::prefetch,
+    vector::{PAIR, Pair, VECTOR, pair, vectorized, vectors},
+};
+
+/// In place of a piece's bytes: a tile's lanes are all the lanes, and its positions have no gaps.
+pub(crate) const DENSE: usize = 0;
+
+/// What happens to a pair of tiles of `K` lanes between its loads and its stores.
+pub(crate) trait Rearrange<const K: usize> {
+    fn apply<S: Simd>(loaded: [Pair<S>; K]) -> [Pair<S>; K];
+}
+
+/// What all the tiles of a transposition have in common.
+pub(super) struct Tiling<'a> {
+    pub lanes: usize,
+    /// The bytes from one lane to the next on the planar side, if they lie on one axis.
+    pub lane_stride: isize,
+    /// Otherwise, each lane's offset there.
+    pub lane_offsets: &'a [isize],
+    /// The bytes from one position to the next on the packed side.
+    pub pitch: isize,
+    /// Whether the tiles of a pair lie side by side in a row. Then only the first is listed.
+    pub wide: bool,
+}
+
+/// The input and the output, where the offsets of some tiles count from.
+pub(super) type Ends = (*const u8, *mut u8);
+
+/// The loop for one form of tile.
+#[derive(Clone, Copy)]
+pub(crate) struct Mover {
+    /// Whether the input is the planar side.
+    pub(super) merges: bool,
+    pub(super) width: usize,
+    lanes: usize,
+    piece: usize,
+    tiles: unsafe fn(&Tiling, Ends, &[[isize; 2]], [isize; 2]),
+}
+
+impl Mover {
+    /// Moves `K` lanes of `W` bytes at a time. `PIECE` is the 8 or 16 bytes that they hold in one
+    /// position, or [`DENSE`].
+    pub fn new<R, const MERGES: bool, const W: usize, const K: usize, const PIECE: usize>() -> Self
+    where
+        R: Rearrange<K>,
+    {
+        let tiles = Form::<MERGES, W, K, PIECE>::tiles::<R>;
+        Self { merges: MERGES, width: W, lanes: K, piece: PIECE, tiles }
+    }
+
+    /// The lanes that it moves at a time.
+    pub fn lanes(&self) -> usize {
+        self.lanes
+    }
+
+    pub fn is_dense(&self) -> bool {
+        self.piece == DENSE
+    }
+
+    pub(super) fn takes(&self, tiling: &Tiling) -> bool {
+        let bytes = self.lanes * self.width;
+        match self.piece {
+            DENSE => tiling.lanes == self.lanes && tiling.pitch == bytes as isize,
+            piece => matches!(piece, 8 | VECTOR) && piece == bytes && tiling.lanes >= self.lanes,
+        }
+    }
+
+    /// Moves every lane of the tiles at these offsets. In the input and in the output, it asks for
+    /// what lies `ahead` of each, unless that is 0.
+    ///
+    /// # Safety
+    ///
+    /// It must [take](Self::takes) the tiling, and each tile's elements must be readable and
+    /// writable, with no other thread on them.
+    pub(super) unsafe fn run(
+        &self,
+        tiling: &Tiling,
+        ends: Ends,
+        table: &[[isize; 2]],
+        ahead: [isize; 2],
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe { (self.tiles)(tiling, ends, table, ahead) }
+    }
+}
+
+/// How a tile lies in memory.
+struct Form<const MERGES: bool, const W: usize, const K: usize, const PIECE: usize> {
+    pitch: isize,
+    ahead: [isize; 2],
+}
+
+impl<const MERGES: bool, const W: usize, const K: usize, const PIECE: usize>
+    Form<MERGES, W, K, PIECE>
+{
+    /// # Safety
+    ///
+    /// As for [`Mover::run`].
+    unsafe fn tiles<R: Rearrange<K>>(
+        tiling: &Tiling,
+        ends: Ends,
+        table: &[[isize; 2]],
+        ahead: [isize; 2],
+    ) {
+        // SAFETY: the caller's promise.
+        vectorized!(simd => unsafe {
+            match tiling.wide {
+                true => Self::groups::<_, R, true>(simd, tiling, ends, table, ahead),
+                false => Self::groups::<_, R, false>(simd, tiling, ends, table, ahead),
+            }
+        })
+    }
+
+    /// Moves the tiles for each group of `K` lanes. The last group overlaps the one before it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Mover::run`].
+    #[inline(always)]
+    unsafe fn groups<S: Simd, R: Rearrange<K>, const WIDE: bool>(
+        simd: S,
+        &Tiling { lanes, lane_stride, lane_offsets, pitch, wide: _ }: &Tiling,
+        (from, to): Ends,
+        table: &[[isize; 2]],
+        ahead: [isize; 2],
+    ) {
+        let (form, mut next) = (Self { pitch, ahead }, 0);
+        while next < lanes {
+            let first = next.min(lanes - K);
+            let group = match lane_offsets.get(first..).and_then(<[isize]>::first_chunk) {
+                Some(offsets) => *offsets,
+                None => std::array::from_fn(|lane| (first + lane) as isize * lane_stride),
+            };
+            let ends = match MERGES {
+                true => (from, to.wrapping_add(first * W)),
+                false => (from.wrapping_add(first * W), to),
+            };
+            // SAFETY: the caller's promise, for tiles and lanes that exist.
+            unsafe {
+                if WIDE {
+                    let [planar, packed] = [VECTOR as isize, form.vector(K)];
+                    let step = if MERGES { [planar, packed] } else { [packed, planar] };
+                    for &[from, to] in table {
+                        let tiles = [[from, to], [from + step[0], to + step[1]]];
+                        form.run::<S, R, true>(simd, ends, tiles, &group);
+                    }
+                } else {
+                    for &tiles in table.as_chunks().0 {
+                        form.run::<S, R, false>(simd, ends, tiles, &group);
+                    }
+                }
+            }
+            next += K;
+        }
+    }
+
+    /// The offset of a tile's vector on the packed side. Vector `K` is the next tile's first.
+    #[inline(always)]
+    fn vector(&self, index: usize) -> isize {
+        match PIECE {
+            DENSE => (index * VECTOR) as isize,
+            piece => (index * VECTOR / piece) as isize * self.pitch,
+        }
+    }
+
+    /// Asks for what lies `ahead` of two tiles on one side.
+    #[inline(always)]
+    fn prefetch<const WIDE: bool>(
+        &self,
+        tiles: [*const u8; 2],
+        planar: bool,
+        ahead: isize,
+        lanes: &[isize; K],
+    ) {
+        if ahead == 0 {
+            return;
+        }
+        for (i, lane) in lanes.iter().enumerate() {
+            if planar {
+                prefetch(tiles[0], lane + ahead);
+            } else if PIECE != DENSE {
+                prefetch(tiles[0], self.vector(i) + ahead);
+                prefetch(tiles[1], self.vector(i) + ahead);
+            } else if i % 2 == 0 {
+                // The vectors of a dense run share their cache lines.
+                prefetch(tiles[0], (i * if WIDE { PAIR } else { VECTOR }) as isize + ahead);
+            }
+        }
+    }
+
+    /// Moves two tiles of these lanes. If `WIDE`, they lie side by side on the planar side.
+    ///
+    /// # Safety
+    ///
+    /// Each tile's elements must be readable at `from` and writable at `to`.
+    #[inline(always)]
+    unsafe fn run<S: Simd, R: Rearrange<K>, const WIDE: bool>(
+        &self,
+        simd: S,
+        (from, to): Ends,
+        tiles: [[isize; 2]; 2],
+        lanes: &[isize; K],
+    ) {
+        let from = [from.wrapping_offset(tiles[0][0]), from.wrapping_offset(tiles[1][0])];
+        let to = [to.wrapping_offset(tiles[0][1]), to.wrapping_offset(tiles[1][1])];
+        let source = |i: usize| if MERGES { lanes[i] } else { self.vector(i) };
+        self.prefetch::<WIDE>(from, MERGES, self.ahead[0], lanes);
+        self.prefetch::<WIDE>(
+            [to[0], to[1]].map(<*mut u8>::cast_const),
+            !MERGES,
+            self.ahead[1],
+            lanes,
+        );
+        let mut loaded = [Pair::splat(simd, 0); K];
+        for (i, loaded) in loaded.iter_mut().enumerate() {
+            let [low, high] =
+                [from[0].wrapping_offset(source(i)), from[1].wrapping_offset(source(i))];
+            // SAFETY: only the tiles' elements are read. Byte arrays need no alignment.
+            *loaded = unsafe {
+                match (MERGES, WIDE) {
+                    (true, true) => Pair::load_array(simd, low.cast::<[u8; PAIR]>().read()),
+                    _ => pair(simd, [self.read(low), self.read(high)]),
+                }
+            };
+        }
+        let stored = R::apply(loaded);
+        // SAFETY: only the tiles' elements are written. Byte arrays need no alignment.
+        unsafe {
+            if WIDE && !MERGES {
+                for i in 0..K {
+                    to[0].offset(lanes[i]).cast::<[u8; PAIR]>().write(stored[i].to_array());
+                }
+                return;
+            }
+            if WIDE && PIECE == DENSE {
+                // The first tile's vectors, and then the second's, lie side by side.
+                for i in 0..K {
+                    let [low, high] = [2 * i, 2 * i + 1];
+                    let halves =
+                        [vectors(stored[low % K])[low / K], vectors(stored[high % K])[high / K]];
+                    to[0].add(i * PAIR).cast::<[u8; PAIR]>().write(pair(simd, halves).to_array());
+                }
+                return;
+            }
+            for (tile, to) in to.into_iter().enumerate() {
+                for i in 0..K {
+                    let at = if MERGES { self.vector(i) } else { lanes[i] };
+                    self.write(to.offset(at), vectors(stored[i])[tile]);
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// A vector of the input must be readable there: in one piece, or in two positions.
+    #[inline(always)]
+    unsafe fn read(&self, from: *const u8) -> [u8; VECTOR] {
+        // SAFETY: the caller's promise. Byte arrays need no alignment.
+        unsafe {
+            match MERGES || PIECE != 8 {
+                true => from.cast::<[u8; VECTOR]>().read(),
+                false => bytemuck::cast(
+                    [from, from.offset(self.pitch)].map(|at| at.cast::<[u8; 8]>().read()),
+                ),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// A vector of the output must be writable there: in one piece, or in two positions.
+    #[inline(always)]
+    unsafe fn write(&self, to: *mut u8, vector: [u8; VECTOR]) {
+        // SAFETY: the caller's promise. Byte arrays need no alignment.
+        unsafe {
+            if !MERGES || PIECE != 8 {
+                return to.cast::<[u8; VECTOR]>().write(vector);
+            }
+            let [low, high]: [u64; 2] = bytemuck::cast(vector);
+            to.cast::<u64>().write_unaligned(low);
+            to.offset(self.pitch).cast::<u64>().write_unaligned(high);
+        }
+    }
+}
