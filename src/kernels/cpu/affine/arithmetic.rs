@@ -206,9 +206,13 @@ fn with_lists<S: Simd, T: Float>(
     }
 }
 
-/// [`Form::Byte`]. 1 / 255 is in two parts: the first product is exact, and the second so small
-/// that the sum rounds as the quotient does, for every byte.
+/// [`Form::Byte`], from three copies of the byte side by side. Those are 24 bits of its quotient by
+/// 255, whose digits repeat. With 24 more, the sum rounds as the quotient does.
 #[inline(always)]
-pub(super) fn normalized_byte<S: Simd>(x: f32x8<S>, [mean, reciprocal]: [f32x8<S>; 2]) -> f32x8<S> {
-    (x.mul_add(257.0 / 65536.0, x * (1.0 / (255.0 * 65536.0))) - mean) * reciprocal
+pub(super) fn normalized_byte<S: Simd>(
+    thrice: f32x8<S>,
+    [mean, reciprocal]: [f32x8<S>; 2],
+) -> f32x8<S> {
+    let shift = 1.0 / (1 << 24) as f32;
+    thrice.mul_add(shift, thrice).mul_sub(shift, mean) * reciprocal
 }

@@ -31,8 +31,9 @@ pub(super) struct Picker {
 }
 
 impl Picker {
-    /// `None` for a dtype that one instruction cannot turn into f32.
-    pub fn new(dtype: DType, stride: isize) -> Option<Self> {
+    /// `None` for a dtype that one instruction cannot turn into f32. It picks each byte `thrice` for
+    /// [`normalize`](Self::normalize), and once for [`widen`](Self::widen).
+    pub fn new(dtype: DType, stride: isize, thrice: bool) -> Option<Self> {
         let known =
             matches!(dtype, DType::U8 | DType::U16 | DType::I32 | DType::F32 | DType::Flex32);
         (known && cfg!(target_endian = "little")).then_some(())?;
@@ -44,8 +45,8 @@ impl Picker {
         for lane in 0..EACH {
             let (load, first) = (lane / together, (lane - lane % together) as isize);
             offsets[load] = (first * stride).min((first + together as isize - 1) * stride);
-            for byte in 0..size {
-                let index = (lane as isize * stride - offsets[load]) as u8 + byte as u8;
+            for byte in 0..if thrice { 3 } else { size } {
+                let index = (lane as isize * stride - offsets[load]) as u8 + (byte % size) as u8;
                 (indices[load][4 * lane + byte], indices[load][VECTOR + 4 * lane + byte]) =
                     (index, index);
             }

@@ -102,7 +102,8 @@ impl<'a, A: Real> Planes<'a, A> {
     }
 
     fn picker(&self, stride: isize) -> Option<Picker> {
-        (A::DTYPE == DType::F32).then(|| Picker::new(self.arithmetic.input, stride))?
+        let Arithmetic { input, form, .. } = self.arithmetic;
+        (A::DTYPE == DType::F32).then(|| Picker::new(input, stride, form == Form::Byte))?
     }
 
     /// The word that repeats what a sample of this value becomes.

@@ -26,6 +26,13 @@ impl Rows {
     pub fn one(starts: [isize; 2], len: usize) -> Self {
         Self { starts, along: Axis { len: 1, strides: [0; 2] }, len }
     }
+
+    /// Both terms, from the start of this row on.
+    #[inline(always)]
+    fn terms<'a>(&self, [a, b]: [&'a [u8]; 2], row: usize) -> [&'a [u8]; 2] {
+        let start = |term: usize| self.starts[term] + row as isize * self.along.strides[term];
+        [&a[start(0) as usize..], &b[start(1) as usize..]]
+    }
 }
 
 /// Appends the sums of the rows.
@@ -78,68 +85,88 @@ fn add_bf16<S: Simd>(a: Pair<S>, b: Pair<S>) -> Pair<S> {
 #[inline(always)]
 fn each_row(
     [a, b]: [&[u8]; 2],
-    mut rows: Rows,
+    Rows { starts, along, len }: Rows,
     out: &mut Writer,
     sum: impl Fn([u8; PAIR], [u8; PAIR]) -> [u8; PAIR],
 ) {
-    let Rows { along, len, .. } = rows;
     let ahead = match along.len > 1 && len < 2 * AHEAD as usize {
         true => (AHEAD as usize).div_ceil(len) as isize * along.strides[1],
         false => AHEAD,
     };
-    match len.div_ceil(PAIR) {
-        1 => short_rows::<1>([a, b], &mut rows, ahead, out, &sum),
-        2 => short_rows::<2>([a, b], &mut rows, ahead, out, &sum),
-        3 => short_rows::<3>([a, b], &mut rows, ahead, out, &sum),
-        4 => short_rows::<4>([a, b], &mut rows, ahead, out, &sum),
-        _ => {}
+    // The first rows have whole pairs in each buffer. To count them is not worth it for one.
+    let pairs = len.div_ceil(PAIR);
+    let fit = |left: isize, step: isize| match left - (pairs * PAIR) as isize {
+        spare if spare >= 0 && step > 0 && along.len > 1 => (spare / step) as usize + 1,
+        _ => 0,
+    };
+    let count = along.len.min(fit(out.room() as isize, len as isize));
+    let count = count.min(fit(a.len() as isize - starts[0], along.strides[0]));
+    let count = count.min(fit(b.len() as isize - starts[1], along.strides[1]));
+    let whole = Rows { starts, along: Axis { len: count, ..along }, len };
+    match pairs {
+        1 => short_rows::<1>([a, b], whole, ahead, out, &sum),
+        2 => short_rows::<2>([a, b], whole, ahead, out, &sum),
+        3 => short_rows::<3>([a, b], whole, ahead, out, &sum),
+        4 => short_rows::<4>([a, b], whole, ahead, out, &sum),
+        _ => {
+            for row in 0..count {
+                add_pairs(whole.terms([a, b], row), [pairs, len], ahead, out, &sum);
+            }
+        }
     }
-    for row in 0..rows.along.len as isize {
-        let [in_a, in_b] =
-            [0, 1].map(|term| (rows.starts[term] + row * along.strides[term]) as usize);
-        let (a, b) = (&a[in_a..], &b[in_b..]);
-        let fit = len.div_ceil(PAIR).min(a.len().min(b.len()).min(out.room()) / PAIR);
-        let (pairs_a, pairs_b) = (&a.as_chunks().0[..fit], &b.as_chunks().0[..fit]);
-        out.extend_front(
-            fit,
-            len.min(fit * PAIR),
-            #[inline(always)]
-            |i| {
-                prefetch(b.as_ptr(), (i * PAIR) as isize + ahead);
-                sum(pairs_a[i], pairs_b[i])
-            },
-        );
+    for row in count..along.len {
+        let [a, b] = whole.terms([a, b], row);
+        let fit = pairs.min(a.len().min(b.len()).min(out.room()) / PAIR);
+        add_pairs([a, b], [fit, len.min(fit * PAIR)], ahead, out, &sum);
         for at in (fit * PAIR..len).step_by(PAIR) {
             out.push_front_of(sum(load(a, at as isize), load(b, at as isize)), PAIR.min(len - at));
         }
     }
 }
 
-/// Takes from `rows` those that have `N` whole pairs in each buffer, and adds them.
+/// Adds the first `pairs` of both, and keeps `len` bytes, which must end within the last.
 #[inline(always)]
-fn short_rows<const N: usize>(
+fn add_pairs(
     [a, b]: [&[u8]; 2],
-    rows: &mut Rows,
+    [pairs, len]: [usize; 2],
     ahead: isize,
     out: &mut Writer,
     sum: &impl Fn([u8; PAIR], [u8; PAIR]) -> [u8; PAIR],
 ) {
-    let (Rows { starts: [mut in_a, mut in_b], along, len }, bytes) = (*rows, N * PAIR);
-    let fit = |left: isize, step: isize| match left - bytes as isize {
-        spare if spare >= 0 && step > 0 => (spare / step) as usize + 1,
-        _ => 0,
-    };
-    let count = along.len.min(fit(out.room() as isize, len as isize));
-    let count = count.min(fit(a.len() as isize - in_a, along.strides[0]));
-    let count = count.min(fit(b.len() as isize - in_b, along.strides[1]));
+    let (a, b) = (&a.as_chunks().0[..pairs], &b.as_chunks().0[..pairs]);
+    let (lines_a, lines_b) = (a.as_chunks::<2>().0, b.as_chunks::<2>().0);
+    let in_lines = len.min(lines_a.len() * 2 * PAIR);
+    out.extend_front(
+        lines_a.len(),
+        in_lines,
+        #[inline(always)]
+        |i| {
+            prefetch(lines_b[i][0].as_ptr(), ahead);
+            [sum(lines_a[i][0], lines_b[i][0]), sum(lines_a[i][1], lines_b[i][1])]
+        },
+    );
+    if pairs % 2 == 1 {
+        out.push_front_of(sum(a[pairs - 1], b[pairs - 1]), len - in_lines);
+    }
+}
+
+/// Adds rows that have `N` whole pairs in each buffer.
+#[inline(always)]
+fn short_rows<const N: usize>(
+    [a, b]: [&[u8]; 2],
+    Rows { starts: [mut in_a, mut in_b], along, len }: Rows,
+    ahead: isize,
+    out: &mut Writer,
+    sum: &impl Fn([u8; PAIR], [u8; PAIR]) -> [u8; PAIR],
+) {
     out.extend_overlapping(
-        count,
+        along.len,
         len,
         #[inline(always)]
         |_| {
             let (row_a, row_b) = (
-                &a[in_a as usize..in_a as usize + bytes],
-                &b[in_b as usize..in_b as usize + bytes],
+                &a[in_a as usize..in_a as usize + N * PAIR],
+                &b[in_b as usize..in_b as usize + N * PAIR],
             );
             prefetch(row_b.as_ptr(), ahead);
             let mut sums = [[0; PAIR]; N];
@@ -150,5 +177,4 @@ fn short_rows<const N: usize>(
             sums
         },
     );
-    (rows.starts, rows.along.len) = ([in_a, in_b], along.len - count);
 }
