@@ -8,4 +8,5 @@ pub(super) mod gather_sum;
 pub(super) mod reduce;
 pub(super) mod reduce_adjoint;
 mod row_sum;
+mod runs;
 mod terms;

@@ -11,12 +11,6 @@ pub(super) type Axes = SmallVec<[Axis<2>; 8]>;
 /// The offsets of some rows.
 pub(super) type Offsets = SmallVec<[isize; 512]>;
 
-/// The output, of which each thread writes its own strips or panels.
-pub(super) struct Output(pub *mut u8);
-
-// SAFETY: it stands for a `&mut [u8]`, and no two strips or panels share a byte of it.
-unsafe impl Sync for Output {}
-
 /// The bytes of the output that these axes make. Panics unless they reach each of them once, and
 /// read within `input`.
 pub(super) fn check(input: &[u8], offset: isize, width: usize, axes: &[&[Axis<2>]]) -> usize {

@@ -6,13 +6,13 @@
 //! that fit the L1 cache.
 //!
 //! The stores are scattered, so instead of a writer's order it is the axes that prove that every
-//! byte is written.
+//! byte is written. `strips` and `panels` check and list them, and `moves` relies on those lists.
 
 mod axes;
+mod moves;
 mod panels;
 mod strips;
-mod tile;
 
+pub(crate) use moves::{DENSE, Mover, Rearrange};
 pub(crate) use panels::Panels;
 pub(crate) use strips::{MOST_LISTED_LANES, SHORTEST_STAGED, Strips, staged_rows};
-pub(crate) use tile::{DENSE, Mover, Rearrange};

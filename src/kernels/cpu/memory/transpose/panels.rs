@@ -1,22 +1,13 @@
 //! Cuts a transposition with two long sides into panels, which fit the L1 cache.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, ops::Range};
 
-use fearless_simd::{Simd, prelude::*};
 use smallvec::SmallVec;
 
-use super::{
-    axes::{Offsets, Output, check, dense, list_offsets, points},
-    tile::Rearrange,
-};
+use super::axes::{Offsets, check, dense, list_offsets, points};
 use crate::{
     kernels::{
-        cpu::memory::{
-            buffer::{LINE, Writer, Written},
-            program::{UNCACHED_FROM, prefetch},
-            threads,
-            vector::{PAIR, Pair, VECTOR, pair, vectorized},
-        },
+        cpu::memory::{buffer::LINE, program::UNCACHED_FROM, vector::VECTOR},
         trace,
     },
     layout::{Axis, Space},
@@ -38,15 +29,58 @@ pub(crate) struct Panels<'a> {
     pub outer: &'a [Axis<2>],
 }
 
+/// Panels whose axes were checked. Together they are those axes, and each has a tile's rows to write
+/// at least, and twice as many to read.
+pub(super) struct Listed<'a> {
+    /// The bytes of the output.
+    pub len: usize,
+    /// Whether the inner loop should go along the input.
+    pub along_input: bool,
+    panels: Space<4>,
+    lists: &'a [Offsets; 2],
+    usual: [usize; 2],
+}
+
+/// Element `i` of the row at `reads[j]` goes to element `j` of the row at `writes[i]`.
+#[derive(Clone, Copy)]
+pub(super) struct Panel<'a> {
+    /// In the input and in the output.
+    pub offsets: [isize; 2],
+    pub reads: &'a [isize],
+    pub writes: &'a [isize],
+    /// The offset of the panel whose input is asked for meanwhile.
+    pub next: Option<isize>,
+}
+
+impl<'a> Listed<'a> {
+    pub fn count(&self) -> usize {
+        self.panels.len()
+    }
+
+    pub fn panels(&self, range: Range<usize>) -> impl Iterator<Item = Panel<'a>> {
+        let mut places = points(&self.panels, range).peekable();
+        std::iter::from_fn(move || {
+            let [from, to, lefts @ ..] = places.next()?;
+            let [writes, reads] = [0, 1].map(|side| match lefts[side] {
+                0 => &self.lists[side][..],
+                _ => &self.lists[side][..self.usual[side]],
+            });
+            let next = places.peek().filter(|_| self.len >= UNCACHED_FROM).map(|next| next[0]);
+            Some(Panel { offsets: [from, to], reads, writes, next })
+        })
+    }
+}
+
 impl Panels<'_> {
-    /// Moves pairs of tiles of `K` by `K` elements of `W` bytes. Panics unless the axes read within
-    /// the input and reach each byte of the output once, and the sides fill a vector and a pair.
-    pub fn run<'o, R: Rearrange<K>, const W: usize, const K: usize>(
+    /// Lends `run` the panels, for tiles of `K` by `K` elements of `W` bytes. Panics unless the axes
+    /// read within the input and reach each byte of an output once, and the sides fill a vector and
+    /// a pair.
+    pub(super) fn list<R, const W: usize, const K: usize>(
         &self,
-        mut out: Writer<'o>,
-    ) -> Written<'o> {
+        run: impl FnOnce(&Listed) -> R,
+    ) -> R {
         let len = check(self.input, self.offset, W, &[self.outer, self.sides[0], self.sides[1]]);
-        assert!(K * W == VECTOR && len == out.room());
+        assert!(K * W == VECTOR);
         let across = (PANEL / dense(self.sides[0], 0, W)).clamp(PANEL_ROW / W, LONGEST_SIDE);
         let along = (PANEL / dense(self.sides[1], 1, W).min(across * W)).min(LONGEST_SIDE);
 
@@ -82,35 +116,7 @@ impl Panels<'_> {
         let [written, read] = [0, 1].map(|side| crowding(&lists[side][..usual[side]]));
         let along_input = read > WAYS.max(written);
         trace(if along_input { "shuffle: panels along the input" } else { "shuffle: panels" });
-
-        let output = Output(out.next());
-        threads::for_each_range(panels.len(), len, |range| {
-            let (output, mut places) = (&output, points(&panels, range).peekable());
-            while let Some([from, to, lefts @ ..]) = places.next() {
-                let [writes, reads] = [0, 1].map(|side| match lefts[side] {
-                    0 => &lists[side][..],
-                    _ => &lists[side][..usual[side]],
-                });
-                let input = self.input.as_ptr();
-                let next = places
-                    .peek()
-                    .filter(|_| len >= UNCACHED_FROM)
-                    .map(|next| input.wrapping_offset(next[0]));
-                let panel = Panel {
-                    from: input.wrapping_offset(from),
-                    to: output.0.wrapping_offset(to),
-                    reads,
-                    writes,
-                    next,
-                };
-                // SAFETY: the axes were checked against both buffers, and the panels with their
-                // lists are those axes. Each is at least as large as the usual one.
-                vectorized!(simd => unsafe { panel.run::<_, R, W, K>(simd, along_input) });
-            }
-        });
-        // SAFETY: the axes reach every byte of the output.
-        unsafe { out.advance(len) };
-        out.finish()
+        run(&Listed { len, along_input, panels, lists: &lists, usual })
     }
 }
 
@@ -130,84 +136,4 @@ fn crowding(rows: &[isize]) -> usize {
         *count += usize::from(std::mem::replace(last, line) != line);
     }
     sets.iter().fold(0, |most, set| most.max(set.1))
-}
-
-/// Element `i` of the row at `reads[j]` goes to element `j` of the row at `writes[i]`.
-#[derive(Clone, Copy)]
-struct Panel<'a> {
-    from: *const u8,
-    to: *mut u8,
-    reads: &'a [isize],
-    writes: &'a [isize],
-    /// The panel whose input is asked for meanwhile.
-    next: Option<*const u8>,
-}
-
-impl Panel<'_> {
-    /// The last tile along each side overlaps the one before it.
-    ///
-    /// # Safety
-    ///
-    /// Its elements must be readable and writable, with no other thread on them. There must be `K`
-    /// rows to write at least, and twice as many to read.
-    #[inline(always)]
-    unsafe fn run<S: Simd, R: Rearrange<K>, const W: usize, const K: usize>(
-        self,
-        simd: S,
-        along_input: bool,
-    ) {
-        let Self { from, to, reads, writes, next } = self;
-        let (last_i, last_j) = (writes.len() - K, reads.len() - 2 * K);
-        let (mut awaited, mut column) = (if next.is_some() { reads } else { &[] }, 0);
-        let next = next.unwrap_or(from);
-        macro_rules! tile {
-            ($i:expr, $j:expr, $reads:expr, $writes:expr) => {{
-                if let [row, rest @ ..] = awaited {
-                    (0..K / 2)
-                        .for_each(|line| prefetch(next, row + (column + line * LINE) as isize));
-                    column += K / 2 * LINE;
-                    if column >= writes.len() * W {
-                        (awaited, column) = (rest, 0);
-                    }
-                }
-                let mut loaded = [Pair::splat(simd, 0); K];
-                let (from, to) = (from.wrapping_add($i * W), to.wrapping_add($j * W));
-                // SAFETY: the caller's promise. Byte arrays need no alignment.
-                unsafe {
-                    for k in 0..K {
-                        let read = |half: usize| {
-                            from.offset($reads[half][k]).cast::<[u8; VECTOR]>().read()
-                        };
-                        loaded[k] = pair(simd, [read(0), read(1)]);
-                    }
-                    let stored = R::apply(loaded);
-                    for k in 0..K {
-                        to.offset($writes[k]).cast::<[u8; PAIR]>().write(stored[k].to_array());
-                    }
-                }
-            }};
-        }
-        // SAFETY: each is called with `last_i` or `last_j` at most, so the list has those entries.
-        let (read, written) = unsafe {
-            (
-                |j: usize| &*reads.as_ptr().add(j).cast::<[[isize; K]; 2]>(),
-                |i: usize| &*writes.as_ptr().add(i).cast::<[isize; K]>(),
-            )
-        };
-        if along_input {
-            for j in (0..reads.len().div_ceil(2 * K)).map(|tile| last_j.min(tile * 2 * K)) {
-                let rows = *read(j);
-                for i in (0..writes.len().div_ceil(K)).map(|tile| last_i.min(tile * K)) {
-                    tile!(i, j, rows, written(i));
-                }
-            }
-        } else {
-            for i in (0..writes.len().div_ceil(K)).map(|tile| last_i.min(tile * K)) {
-                let rows = *written(i);
-                for j in (0..reads.len().div_ceil(2 * K)).map(|tile| last_j.min(tile * 2 * K)) {
-                    tile!(i, j, read(j), rows);
-                }
-            }
-        }
-    }
 }

@@ -4,21 +4,13 @@
 //! packed one. Such a strip is *staged*: its packed rows lie end to end in the L1 cache, where tiles
 //! run across them, and are copied from or to their places.
 
-use std::{cmp::Reverse, mem::MaybeUninit};
+use std::{cmp::Reverse, ops::Range};
 
 use smallvec::SmallVec;
 
-use super::{
-    axes::{Axes, Offsets, Output, check, dense, list_offsets, points},
-    tile::{Ends, Mover, Tiling},
-};
+use super::axes::{Axes, Offsets, check, dense, list_offsets, points};
 use crate::{
-    kernels::cpu::memory::{
-        buffer::{LINE, Writer, Written},
-        program::{copy, prefetch},
-        threads,
-        vector::{PAIR, VECTOR, vectorized},
-    },
+    kernels::cpu::memory::vector::{PAIR, VECTOR},
     layout::{Axis, Space},
 };
 
@@ -26,6 +18,8 @@ use crate::{
 const LISTED: usize = 128;
 /// The bytes that the listed tiles move at most, where there are lanes enough to choose.
 const STRIP: usize = 8 << 10;
+/// The bytes of the largest strip that is staged.
+pub(super) const STAGE: usize = 2 * STRIP;
 /// A strip has at least this many tiles, so that it takes whole cache lines of the planar side.
 const FEWEST_TILES: usize = 8;
 /// From this many bytes on, neither side is in a cache, and each strip asks for both of the next's.
@@ -38,9 +32,6 @@ pub(crate) const SHORTEST_STAGED: usize = 8;
 
 /// The offsets of each tile in the input and in the output. Tiles go in pairs.
 type Table = SmallVec<[[isize; 2]; 4 * LISTED]>;
-
-#[repr(align(64))]
-struct Stage([MaybeUninit<u8>; 2 * STRIP]);
 
 /// The most rows of a staged strip, where each lane has `row` bytes of one.
 pub(crate) fn staged_rows(lanes: usize, row: usize) -> usize {
@@ -64,16 +55,77 @@ pub(crate) struct Strips<'a> {
     pub ahead: isize,
 }
 
+/// What all the tiles of a transposition have in common.
+pub(super) struct Tiling<'a> {
+    pub lanes: usize,
+    /// The bytes from one lane to the next on the planar side, if they lie on one axis.
+    pub lane_stride: isize,
+    /// Otherwise, each lane's offset there.
+    pub lane_offsets: &'a [isize],
+    /// The bytes from one position to the next on the packed side.
+    pub pitch: isize,
+    /// Whether the tiles of a pair lie side by side in a row. Then only the first is listed.
+    pub wide: bool,
+}
+
+/// Strips whose axes were checked. Their tiles and lanes together are those axes.
+pub(super) struct Listed<'a> {
+    pub tiling: Tiling<'a>,
+    /// The bytes of the output, and of a packed row.
+    pub len: usize,
+    pub row: usize,
+    /// A third operand counts down to the last strip of the axis that is cut.
+    strips: Space<3>,
+    /// For the usual strip, and for a last one.
+    tables: [&'a [[isize; 2]]; 2],
+    rows: [&'a [isize]; 2],
+    ahead: isize,
+}
+
+pub(super) struct Strip<'a> {
+    /// In the input and in the output.
+    pub offsets: [isize; 2],
+    pub ahead: [isize; 2],
+    pub tiles: &'a [[isize; 2]],
+    /// If it is staged, the offsets of its packed rows. Its tiles then find those in the stage.
+    pub rows: &'a [isize],
+}
+
+impl<'a> Listed<'a> {
+    pub fn count(&self) -> usize {
+        self.strips.len()
+    }
+
+    pub fn strips(&self, range: Range<usize>) -> impl Iterator<Item = Strip<'a>> {
+        let mut places = points(&self.strips, range).peekable();
+        std::iter::from_fn(move || {
+            let place @ [from, to, left] = places.next()?;
+            let next = places.peek().unwrap_or(&place);
+            let ahead = match self.len >= IN_MEMORY_FROM {
+                true => [next[0] - from, next[1] - to],
+                false => [self.ahead, 0],
+            };
+            let last = usize::from(left == 0);
+            Some(Strip {
+                offsets: [from, to],
+                ahead,
+                tiles: self.tables[last],
+                rows: self.rows[last],
+            })
+        })
+    }
+}
+
 impl Strips<'_> {
-    /// Panics unless the axes read within the input and reach each byte of the output once, and a
-    /// strip's positions fill a vector.
-    pub fn run<'o>(&self, mover: Mover, mut out: Writer<'o>) -> Written<'o> {
-        let (Mover { merges, width, .. }, positions) = (mover, self.positions);
+    /// Lends `run` the strips, whose lists are too large to be worth moving. Panics unless the axes
+    /// read within the input and reach each byte of an output once, and a strip's positions fill a
+    /// vector.
+    pub(super) fn list<R>(&self, merges: bool, width: usize, run: impl FnOnce(&Listed) -> R) -> R {
+        let positions = self.positions;
         let (planar, packed) = if merges { (0, 1) } else { (1, 0) };
         let mut axes = Axes::from_elem(positions, 1);
         axes.extend(self.rows.iter().chain(self.outer.iter().rev()).copied());
         let len = check(self.input, self.offset, width, &[&axes, self.lanes]);
-        assert_eq!(len, out.room());
         let (cell, pitch) = (dense(self.lanes, packed, width), positions.strides[packed]);
         let (lanes, row, staged) = (cell / width, cell * positions.len, !self.rows.is_empty());
         assert!(!staged || (pitch == cell as isize && row >= SHORTEST_STAGED));
@@ -89,7 +141,7 @@ impl Strips<'_> {
                     axis.strides[packed] = bytes as isize;
                     bytes * axis.len
                 });
-                assert!(bytes <= size_of::<Stage>());
+                assert!(bytes <= STAGE);
             }
             let space = Space::new([0; 2], axes.into_iter().rev());
             let strides = space.row().strides;
@@ -118,9 +170,7 @@ impl Strips<'_> {
             pitch,
             wide,
         };
-        assert!(mover.takes(&tiling));
 
-        // A third operand counts down to the last strip of the axis that is cut.
         let (count, [from, to]) = (cut.len / strip, cut.strides.map(|s| s * strip as isize));
         let outer = axes[index + 1..].iter().rev();
         let mut strips: SmallVec<[Axis<3>; 8]> = outer
@@ -132,41 +182,8 @@ impl Strips<'_> {
             strips.sort_by_key(|axis| Reverse(axis.strides[packed].unsigned_abs()));
         }
         let strips = Space::new([self.offset, 0, count as isize - 1], strips);
-
-        let output = Output(out.next());
-        threads::for_each_range(strips.len(), len, |range| {
-            let (output, mut stage) = (&output, Stage([MaybeUninit::uninit(); 2 * STRIP]));
-            let stage = stage.0.as_mut_ptr().cast::<u8>();
-            let mut places = points(&strips, range).peekable();
-            while let Some(place @ [from, to, left]) = places.next() {
-                let next = places.peek().unwrap_or(&place);
-                let ahead = match len >= IN_MEMORY_FROM {
-                    true => [next[0] - from, next[1] - to],
-                    false => [self.ahead, 0],
-                };
-                let last = usize::from(left == 0 && left_over > 0);
-                let (table, rows) = (&tables[last][..], rows[last]);
-                let from = self.input.as_ptr().wrapping_offset(from);
-                let to = output.0.wrapping_offset(to);
-                // SAFETY: the axes were checked against both buffers. Strips, their tiles and the
-                // lanes together are those axes, and the mover takes this tiling. The stage holds
-                // a strip's rows, and whichever of the two calls comes first writes all of them.
-                unsafe {
-                    if !staged {
-                        mover.run(&tiling, (from, to), table, ahead);
-                    } else if merges {
-                        mover.run(&tiling, (from, stage), table, [ahead[0], 0]);
-                        copy_rows::<true>((stage, to), rows, row, ahead[1]);
-                    } else {
-                        copy_rows::<false>((from, stage), rows, row, ahead[0]);
-                        mover.run(&tiling, (stage, to), table, [0, ahead[1]]);
-                    }
-                }
-            }
-        });
-        // SAFETY: the axes reach every byte of the output.
-        unsafe { out.advance(len) };
-        out.finish()
+        let tables = [&tables[0][..], &tables[usize::from(left_over > 0)]];
+        run(&Listed { tiling, len, row, strips, tables, rows, ahead: self.ahead })
     }
 
     /// A strip is whole axes from the fastest on, and a part of the next. Gives that axis's index,
@@ -217,61 +234,5 @@ fn list_tiles(strip: &Space<2>, width: usize, wide: bool, table: &mut Table) {
     }
     if !wide && table.len() % 2 == 1 {
         table.push(table[table.len() - 1]);
-    }
-}
-
-/// Copies rows of `len` bytes that lie end to end on one side and at `offsets` on the other, which
-/// is `to` if it `SCATTERS`. On that side, it asks for what lies `ahead` of each, unless that is 0.
-///
-/// # Safety
-///
-/// Each row must be readable and writable, and have [`SHORTEST_STAGED`] bytes at least.
-unsafe fn copy_rows<const SCATTERS: bool>(ends: Ends, offsets: &[isize], len: usize, ahead: isize) {
-    // SAFETY: the caller's promise. No piece is longer than a row.
-    vectorized!(_ => unsafe {
-        match len {
-            ..=VECTOR => in_pieces::<SCATTERS, SHORTEST_STAGED>(ends, offsets, len, ahead),
-            _ if len <= PAIR => in_pieces::<SCATTERS, VECTOR>(ends, offsets, len, ahead),
-            _ if len <= LINE => in_pieces::<SCATTERS, PAIR>(ends, offsets, len, ahead),
-            _ => in_pieces::<SCATTERS, LINE>(ends, offsets, len, ahead),
-        }
-    })
-}
-
-/// The last piece of a row overlaps the one before it.
-///
-/// # Safety
-///
-/// As for [`copy_rows`]. A row must have `N` bytes, and twice that at most unless they are a line.
-#[inline(always)]
-unsafe fn in_pieces<const SCATTERS: bool, const N: usize>(
-    (mut from, mut to): Ends,
-    offsets: &[isize],
-    len: usize,
-    ahead: isize,
-) {
-    for &offset in offsets {
-        let row = match SCATTERS {
-            true => (from, to.wrapping_offset(offset)),
-            false => (from.wrapping_offset(offset), to),
-        };
-        let mut at = 0;
-        loop {
-            if ahead != 0 {
-                prefetch(if SCATTERS { row.1 } else { row.0 }, at as isize + ahead);
-            }
-            // SAFETY: the caller's promise.
-            unsafe { copy::<N>(row.0, row.1, at) };
-            at += N;
-            if N < LINE || at >= len - N {
-                break;
-            }
-        }
-        // SAFETY: the caller's promise.
-        unsafe { copy::<N>(row.0, row.1, len - N) };
-        match SCATTERS {
-            true => from = from.wrapping_add(len),
-            false => to = to.wrapping_add(len),
-        }
     }
 }

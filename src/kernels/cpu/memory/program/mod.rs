@@ -4,17 +4,27 @@
 //! block reads its input in the same way, so that is worked out once. The blocks are checked
 //! against their buffers all together, and the loop over them then checks nothing.
 
+mod bounds;
+mod step;
+mod table;
+
 use std::{
     ops::Range,
     sync::atomic::{Ordering::SeqCst, compiler_fence},
 };
 
 use bytemuck::Pod;
-use fearless_simd::{Simd, i8x32, prelude::*, u64x4};
+use fearless_simd::{Simd, prelude::*, u64x4};
 
+use self::{
+    bounds::{is_within, within},
+    step::pairs,
+    table::CONSTANT,
+};
+pub(crate) use self::{step::Step, table::Table};
 use super::{
     buffer::{LINE, Writer},
-    vector::{NO_BYTE, PAIR, Pair, VECTOR, load, pair, shuffle, vectorized},
+    vector::{PAIR, Pair, VECTOR, load, pair, vectorized},
 };
 
 /// How many bytes ahead a sequential read asks for its input. A processor foresees a few long
@@ -30,16 +40,6 @@ pub(crate) const STEPS_IN_REGISTERS: usize = 4;
 pub(crate) const IN_REGISTERS: usize = STEPS_IN_REGISTERS * PAIR;
 /// Above this many bytes, a copy is worth aligning.
 const LONG_COPY: usize = 1024;
-
-/// Loads two vectors, and takes some bytes of each. Offsets count bytes.
-#[derive(Clone, Copy)]
-pub(crate) struct Step {
-    pub from: [i32; 2],
-    /// For each byte of the pair, which one of its vector it is, or `NO_BYTE`.
-    pub indices: [u8; PAIR],
-    /// Whether it is the last step of its pair.
-    pub last: bool,
-}
 
 /// How to write one block: some pairs, a copy of the block's first input bytes, and more pairs.
 /// Each pair begins as the constant, and takes its bytes from one step or more.
@@ -60,17 +60,6 @@ pub(crate) struct Program {
     /// The bytes from a block's input to that of one that comes soon.
     pub ahead: isize,
 }
-
-/// The offsets of some blocks, in bytes.
-pub(crate) struct Table {
-    entries: Vec<i32>,
-    /// The lowest offset, and the highest.
-    span: [isize; 2],
-    has_constants: bool,
-}
-
-/// The entry of a block that is all constant.
-const CONSTANT: i32 = i32::MIN;
 
 /// `count` blocks, or that many times those of a table, `step` bytes apart.
 #[derive(Clone, Copy)]
@@ -99,24 +88,6 @@ struct Extent {
     reads: Range<isize>,
     /// The bytes that it may write past its end.
     spill: usize,
-}
-
-impl Table {
-    pub fn with_capacity(len: usize) -> Self {
-        Self { entries: Vec::with_capacity(len), span: [0; 2], has_constants: false }
-    }
-
-    pub fn len(&self) -> usize {
-        self.entries.len()
-    }
-
-    /// `None` is a block that is all constant.
-    pub fn push(&mut self, offset: Option<i32>) {
-        self.entries.push(offset.unwrap_or(CONSTANT));
-        self.has_constants |= offset.is_none();
-        let offset = offset.unwrap_or(0) as isize;
-        self.span = [self.span[0].min(offset), self.span[1].max(offset)];
-    }
 }
 
 impl Program {
@@ -345,29 +316,6 @@ impl Program {
             out.advance(count * table.map_or(1, |(entries, _)| entries.len()) * len);
         }
     }
-}
-
-/// Whether `reads`, from `offset` on, lies within the input.
-#[inline(always)]
-fn is_within(input: &[u8], reads: &Range<isize>, offset: isize) -> bool {
-    offset.checked_add(reads.start).is_some_and(|start| start >= 0)
-        && offset.checked_add(reads.end).is_some_and(|end| end <= input.len() as isize)
-}
-
-/// Those of `count` evenly spaced places from which `reads` lies within the input.
-#[inline(always)]
-fn within(
-    input: &[u8],
-    reads: Range<isize>,
-    [first, step]: [isize; 2],
-    count: usize,
-) -> Range<usize> {
-    let is_safe = |index: usize| {
-        let offset = step.checked_mul(index as isize).and_then(|by| first.checked_add(by));
-        offset.is_some_and(|offset| is_within(input, &reads, offset))
-    };
-    let start = (0..count).find(|&index| is_safe(index)).unwrap_or(count);
-    start..(start..count).rfind(|&index| is_safe(index)).map_or(start, |last| last + 1)
 }
 
 /// Rows of evenly spaced places in the input, each of which gives one value. It counts bytes.
@@ -746,22 +694,6 @@ impl<A: Block, B: Block> Block for Row<A, B> {
 }
 
 impl Step {
-    pub const IDLE: Self = Self { from: [0; 2], indices: [NO_BYTE; PAIR], last: false };
-
-    /// The bytes that the step takes from what it `loaded`, and zeros.
-    #[inline(always)]
-    fn shuffled<S: Simd>(&self, loaded: Pair<S>) -> Pair<S> {
-        shuffle(loaded, Pair::load_array(loaded.simd, self.indices))
-    }
-
-    /// `bytes`, with those that the step takes from what it `loaded`.
-    #[inline(always)]
-    fn take<S: Simd>(&self, loaded: Pair<S>, bytes: Pair<S>) -> Pair<S> {
-        let indices = Pair::load_array(loaded.simd, self.indices);
-        let skipped = indices.bitcast::<i8x32<S>>().simd_lt(0);
-        skipped.select(bytes, self.shuffled(loaded))
-    }
-
     /// Loads and takes. If `LEAN`, the bytes that it takes must be zeros so far.
     ///
     /// # Safety
@@ -775,11 +707,6 @@ impl Step {
             pair(bytes.simd, unsafe { [read(from, low as isize), read(from, high as isize)] });
         if LEAN { bytes | self.shuffled(loaded) } else { self.take(loaded, bytes) }
     }
-}
-
-/// The steps of each pair.
-fn pairs(steps: &[Step]) -> impl Iterator<Item = &[Step]> {
-    steps.split_inclusive(|step| step.last)
 }
 
 /// # Safety
