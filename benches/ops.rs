@@ -36,7 +36,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Parser, builder::PossibleValuesParser};
 use serde::Serialize;
 
@@ -119,8 +119,8 @@ fn main() -> Result<()> {
     for workload in workloads {
         for backward in [false, true].into_iter().filter(|&backward| workload.backward || !backward)
         {
-            let row = workload
-                .measure(&device, backward, &args.method)
+            let row = support::catch(|| workload.measure(&device, backward, &args.method))
+                .unwrap_or_else(|panic| Err(anyhow!(panic)))
                 .with_context(|| workload.id.clone())?;
             row.print();
             rows.push(row);

@@ -116,6 +116,10 @@ fn small_planes(device: &Device) {
         }
         Call::new(repeat(1, &[2, 0, 5, 1, 3]), &[&[300, 5]], "f32").check(device);
     });
+    // Few enough elements for a program, but so far apart that its steps would take too much memory.
+    assert_takes(device, &["gather: runs"], || {
+        Call::new(repeat(1, &[1, 0, 0, 0].repeat(100)), &[&[130, 400]], "f64").check(device);
+    });
 }
 
 /// Rows on both sides of each way to copy one, in planes on both sides of the size that is listed.

@@ -33,6 +33,10 @@ const BYTES_PER_ENTRY: usize = 1024;
 const FEWEST_ENTRIES: usize = 64;
 /// With more, the steps or the table would take a large part of the L1 cache.
 const MOST_ENTRIES: usize = 2048;
+/// An element may take a whole step. So many of the budget's entries pay for the memory of one.
+const ENTRIES_PER_STEP: usize = 8;
+/// The steps that any program may have.
+const FEWEST_STEPS: usize = 32;
 
 pub(super) struct Compiled {
     /// The first axis of a block.
@@ -50,6 +54,7 @@ struct Compiler<'a> {
     width: usize,
     ends: &'a [i64],
     constant: u64,
+    most_steps: usize,
 }
 
 impl Compiled {
@@ -63,7 +68,8 @@ impl Compiled {
             return None;
         }
         let budget = (bytes / BYTES_PER_ENTRY * spare).clamp(FEWEST_ENTRIES, MOST_ENTRIES);
-        let compiler = Compiler { width, ends, constant: repeated(constant, width) };
+        let most_steps = (budget / ENTRIES_PER_STEP).max(FEWEST_STEPS);
+        let compiler = Compiler { width, ends, constant: repeated(constant, width), most_steps };
         let affordable = |axes: &[MappedAxis]| {
             let copied = compiler.copied(axes).len() * len(axes.get(1..).unwrap_or_default());
             len(axes) - copied <= budget && is_near(axes, width)
@@ -97,6 +103,12 @@ impl Compiled {
         {
             depth -= 1;
         }
+        let program = loop {
+            match compiler.program(&axes[depth..]) {
+                Some(program) => break program,
+                None => depth += 1,
+            }
+        };
         let (outer, block) = axes.split_at(depth);
         let parent = outer.last()?;
         // A row of single elements that are not read in turn is left to the walk's own loops.
@@ -104,7 +116,7 @@ impl Compiled {
         if block.is_empty() && !(in_turn && parent.stride != 1) {
             return None;
         }
-        let (bytes, program) = (len(block) * width, compiler.program(block));
+        let bytes = len(block) * width;
         let mut compiled = Self { depth, block: program, group: None, series: None, table: None };
         compiled.block.ahead = ahead(outer, bytes, width);
         let listed = |outer: &[MappedAxis]| {
@@ -204,19 +216,19 @@ impl Compiler<'_> {
         }
     }
 
-    fn program(&self, block: &[MappedAxis]) -> Program {
+    /// `None` if it has too many steps.
+    fn program(&self, block: &[MappedAxis]) -> Option<Program> {
         let (len, copied) = (block.first().map_or(1, MappedAxis::len), self.copied(block));
         let cell = self.width * block.iter().skip(1).map(MappedAxis::len).product::<usize>();
-        let mut pairs = Pairs { width: self.width, steps: Vec::new(), spots: SmallVec::new() };
-        pairs.steps.reserve_exact(
-            (copied.start * cell).div_ceil(PAIR) + ((len - copied.end) * cell).div_ceil(PAIR),
-        );
+        let (width, most) = (self.width, self.most_steps);
+        let mut pairs = Pairs { width, most, steps: SmallVec::new(), spots: SmallVec::new() };
         for part in [0..copied.start, copied.end..len].into_iter().filter(|part| !part.is_empty()) {
             Spot::At(0).for_each(block, part, self.ends, &mut |spot| pairs.push(spot));
             pairs.end_pair();
         }
         let copy = copied.start * cell..copied.end * cell;
-        Program::new(pairs.steps, copy, len * cell, self.constant)
+        (pairs.steps.len() <= most)
+            .then(|| Program::new(&pairs.steps, copy, len * cell, self.constant))
     }
 
     /// The cheapest group along `parent`, unless that is one block by itself, which takes `single`.
@@ -234,7 +246,10 @@ impl Compiler<'_> {
             if count < 2 || !is_near(&group, self.width) {
                 return best;
             }
-            let program = self.program(&group);
+            let Some(program) = self.program(&group) else {
+                pairs /= 2;
+                continue;
+            };
             let fit = (STEPS_IN_REGISTERS / program.sources()).max(1);
             let (blocks, other) = best.as_ref().map_or((1, single), |best| (best.0, &best.1));
             pairs = program.len().div_ceil(PAIR);
@@ -260,7 +275,9 @@ impl Compiler<'_> {
 /// Turns the spots of consecutive outputs into steps, a pair at a time.
 struct Pairs {
     width: usize,
-    steps: Vec<Step>,
+    /// Once there are more steps, no others are added.
+    most: usize,
+    steps: SmallVec<[Step; 2 * MOST_ENTRIES / ENTRIES_PER_STEP]>,
     /// The offsets of the pair at hand. A constant has none.
     spots: SmallVec<[Option<isize>; PAIR]>,
 }
@@ -277,8 +294,8 @@ impl Pairs {
     /// Each step loads, for either vector, the lowest element that is still missing, and takes all
     /// others that come with it.
     fn end_pair(&mut self) {
-        if self.spots.is_empty() {
-            return;
+        if self.spots.is_empty() || self.steps.len() > self.most {
+            return self.spots.clear();
         }
         let (width, lanes) = (self.width, VECTOR >> self.width.ilog2());
         let mut steps = SmallVec::<[Step; 4]>::from_elem(Step::IDLE, 1);

@@ -54,7 +54,7 @@ pub(super) fn run<'a>(
     let offset = source.offset * width as isize;
     let mut outer = axes.clone();
     let ([along, across], bytes) = take_sides(&mut outer, width);
-    if bytes[0].min(bytes[1]) >= 2 * LINE && bytes[0] * bytes[1] / width >= PANELS_FROM {
+    if bytes[0].min(bytes[1]) >= 2 * LINE && bytes[0] / width * bytes[1] >= PANELS_FROM {
         let panels = Panels { input, offset, sides: [&along, &across], outer: &outer };
         return Ok(interleave::panels(&panels, width, out));
     }

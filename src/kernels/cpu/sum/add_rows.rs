@@ -90,7 +90,7 @@ fn each_row(
     sum: impl Fn([u8; PAIR], [u8; PAIR]) -> [u8; PAIR],
 ) {
     let ahead = match along.len > 1 && len < 2 * AHEAD as usize {
-        true => (AHEAD as usize).div_ceil(len) as isize * along.strides[1],
+        true => along.strides[1].wrapping_mul((AHEAD as usize).div_ceil(len) as isize),
         false => AHEAD,
     };
     // The first rows have whole pairs in each buffer. To count them is not worth it for one.

@@ -92,23 +92,25 @@ struct Extent {
 
 impl Program {
     /// A store may spill past its own part, since whatever comes next is written afterwards.
-    pub fn new(mut steps: Vec<Step>, copy: Range<usize>, len: usize, constant: u64) -> Self {
+    pub fn new(steps: &[Step], copy: Range<usize>, len: usize, constant: u64) -> Self {
         assert!(copy.start <= copy.end && copy.end <= len);
         assert!(copy.end == 0 || copy.len() == len || copy.len() >= LINE);
         let count = copy.start.div_ceil(PAIR) + (len - copy.end).div_ceil(PAIR);
         let ended = steps.last().is_none_or(|step| step.last);
-        assert!(ended && pairs(&steps).count() == count, "a program has a gap");
-        let sources = pairs(&steps).map(<[Step]>::len).max().unwrap_or(1);
+        assert!(ended && pairs(steps).count() == count, "a program has a gap");
+        let sources = pairs(steps).map(<[Step]>::len).max().unwrap_or(1);
         // A few idle steps cost less than to ask of each whether it is the last.
         let most = if copy.is_empty() { STEPS_IN_REGISTERS.max(steps.len() * 5 / 4) } else { 0 };
-        if (steps.len() + 1..=most).contains(&(count * sources)) {
+        let steps = if (steps.len() + 1..=most).contains(&(count * sources)) {
             let mut even = Vec::with_capacity(count * sources);
-            for pair in pairs(&steps) {
+            for pair in pairs(steps) {
                 even.resize(even.len() + sources - pair.len(), Step::IDLE);
                 even.extend_from_slice(pair);
             }
-            steps = even;
-        }
+            even
+        } else {
+            steps.to_vec()
+        };
         let before = pairs(&steps).take(copy.start.div_ceil(PAIR)).map(<[Step]>::len).sum();
         let even = steps.len() == count * sources;
         let loads = steps.iter().flat_map(|step| step.from).map(|from| from as isize);
