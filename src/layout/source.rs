@@ -7,7 +7,7 @@ use super::{
     space::{Axis, Space},
     strides::{self, Strides},
 };
-use crate::task::{AxisMap, Edge, Padding, Rule, SubAxis};
+use crate::task::{AxisMap, Edge, Kernel, Padding, Rule, SubAxis};
 
 /// A shuffle or a gather, applied to an input's strides.
 ///
@@ -133,6 +133,14 @@ impl Source {
     /// Whether this is a plain strided view, with no index map.
     pub fn is_direct(&self) -> bool {
         self.axes.iter().all(MappedAxis::is_direct)
+    }
+
+    /// [`as_view`](Self::as_view) of the kernel's output, unless it has to stay contiguous. `input`
+    /// gives all of its input, in order.
+    #[inline]
+    pub fn as_result(&self, kernel: &Kernel, input: impl FnOnce() -> Self) -> Option<Strides> {
+        let copied = kernel.stays_contiguous && self.axes.len() > 1 && input().axes.len() < 2;
+        (!copied).then(|| self.as_view(&kernel.output))?
     }
 
     /// The strides that make a tensor of `shape` out of the input as it lies, if there are any.

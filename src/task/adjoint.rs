@@ -60,6 +60,7 @@ impl Kernel {
             task,
             run_ends: self.run_ends.clone(),
             is_adjoint: true,
+            stays_contiguous: self.stays_contiguous,
         }
     }
 

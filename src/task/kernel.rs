@@ -24,6 +24,8 @@ pub struct Kernel {
     pub(crate) run_ends: Option<Arc<Vec<i64>>>,
     /// Whether it is the adjoint of another kernel.
     pub(crate) is_adjoint: bool,
+    /// Whether a contiguous input must give a contiguous result, even where a strided view would do.
+    pub(crate) stays_contiguous: bool,
 }
 
 /// Match on this without a wildcard, so that a new task fails to compile until it is handled.
@@ -86,7 +88,7 @@ impl Task {
 
 impl Kernel {
     pub(crate) fn new(op: &'static str, input: Shape, output: Shape, task: Task) -> Self {
-        Self { op, input, output, task, run_ends: None, is_adjoint: false }
+        Self { op, input, output, task, run_ends: None, is_adjoint: false, stays_contiguous: false }
     }
 
     /// The gather that maps one axis and keeps the others.

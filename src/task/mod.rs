@@ -13,7 +13,7 @@ mod window;
 
 pub(crate) use adjoint::Saves;
 pub(crate) use affine::{Affine, Arrangement, Coefficients, Direction, Packed};
-pub(crate) use axis_map::{AxisMap, Edge, Origin, Padding, Rule};
+pub(crate) use axis_map::{AxisMap, Edge, Origin, Padding, Rule, Segment};
 pub(crate) use border::{BorderFill, BorderFormula, ComputedPad, OddTerm, Statistic};
 pub(crate) use extra::Extra;
 pub(crate) use kernel::{Kernel, Task};

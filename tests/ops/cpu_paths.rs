@@ -6,7 +6,7 @@ use burn_shapeops::{Border, PatternOp};
 use crate::{
     check::{Call, numbers},
     layout::{LAYOUTS, Layout},
-    paths::{assert_takes, is_cpu},
+    paths::{assert_takes, is_cpu, taken},
     support::{
         op::{Blocks, Op},
         pattern::Pattern,
@@ -14,7 +14,18 @@ use crate::{
     thresholds::{pad, repeat, statistics},
 };
 
-matrix!(shuffles, short_rows, transpositions, pads, repeats, sums, images, vectors, portable_forms);
+matrix!(
+    shuffles,
+    one_channel_is_copied,
+    short_rows,
+    transpositions,
+    pads,
+    repeats,
+    sums,
+    images,
+    vectors,
+    portable_forms
+);
 
 const WIDTHS: &[&str] = &["u8", "i16", "f32", "f32", "f64"];
 const FLOATS: &[&str] = &["f32", "f32", "f64", "f16", "bf16"];
@@ -96,6 +107,13 @@ fn shuffles(device: &Device) {
             vec![draw.shape(&spatial)],
         )
     });
+}
+
+/// A transposed view would do here, and every op after it would be slow.
+fn one_channel_is_copied(device: &Device) {
+    let blocks = Blocks { block: vec![2], crd: true, swap_hw: false, channels_last: false };
+    let paths = taken(|| Call::new(Op::SpaceToDepth(blocks), &[&[9, 1, 26]], "f32").check(device));
+    assert!(!paths.iter().any(|path| path.ends_with("view")), "{paths:?}");
 }
 
 /// Rows that fill vectors badly, in planes that take several strips and leave something over.
@@ -183,6 +201,7 @@ fn pads(device: &Device) {
 fn repeats(device: &Device) {
     let paths = [
         "gather: runs",
+        "gather: runs of cells",
         "gather: groups",
         "sum: runs in a row",
         "sum: rows of runs",
@@ -266,5 +285,5 @@ fn portable_forms(device: &Device) {
     let mut child = std::process::Command::new(std::env::current_exe().unwrap());
     child.args(["cpu_paths::flex", "--skip", "portable_forms"]).env("SHAPEOPS_PORTABLE", "1");
     let output = child.output().unwrap();
-    assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 8 passed"), "{output:?}");
+    assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 9 passed"), "{output:?}");
 }

@@ -67,7 +67,7 @@ pub(crate) fn try_run<T: HostTensor>(
     }
     let strides = moved_whole(&kernel.task, &view)
         .filter(|source| source.axes.len() < 2 || may_be_strided(kernel))
-        .and_then(|source| source.as_view(&kernel.output));
+        .and_then(|source| source.as_result(kernel, || view.whole()));
     if strides.is_none() && !kernel.works_in_place(input) {
         return fresh(kernel, &view, &extra).map(T::from_data);
     }

@@ -116,7 +116,7 @@ fn as_view(kernel: &Kernel, x: &CubeTensor) -> Option<layout::Strides> {
         | Task::Pad(_)
         | Task::PadAdjoint(_) => return None,
     };
-    source.as_view(&kernel.output)
+    source.as_result(kernel, || whole(x))
 }
 
 /// The order of an input with these strides and the kernel for it, if the result may keep it.

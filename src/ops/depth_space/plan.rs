@@ -45,7 +45,7 @@ impl DepthSpacePlan {
         });
         let output = call.output_shape(lens, format_args!("block {:?}", grid.block))?;
         let task = lower(&grid.lens(&shape), &grid.deep(), &grid.wide(), None);
-        Ok(Self(Kernel::new(call.op, shape, output, task)))
+        Ok(Self::new(Kernel::new(call.op, shape, output, task)))
     }
 
     /// Plans [`space_to_depth`](super::DepthSpaceExt::space_to_depth) for an input of this shape.
@@ -71,7 +71,13 @@ impl DepthSpacePlan {
         });
         let output = call.output_shape(lens, format_args!("block {:?}", grid.block))?;
         let task = lower(&grid.lens(&output), &grid.wide(), &grid.deep(), None);
-        Ok(Self(Kernel::new(call.op, shape, output, task)))
+        Ok(Self::new(Kernel::new(call.op, shape, output, task)))
+    }
+
+    /// With one channel and one spatial axis, a transposed view would do. Burn's ops would then walk
+    /// it element by element, and other frameworks give none.
+    fn new(kernel: Kernel) -> Self {
+        Self(Kernel { stays_contiguous: true, ..kernel })
     }
 
     /// The shape of the result.

@@ -16,12 +16,12 @@ use crate::{
             buffer::Writer,
             dtype::{repeated, with_type},
             program::{Blocks, Series},
-            vector::vectorized,
+            vector::{PAIR, load, vectorized},
         },
         trace,
     },
     layout::MappedAxis,
-    task::Rule,
+    task::{Rule, Segment},
 };
 
 /// Parts of up to this many bytes are not cut between threads, or between scratch buffers.
@@ -123,6 +123,13 @@ impl<'a> Gather<'a> {
             (Spot::At(offset), Rule::Runs { .. }) if depth + 1 == self.axes.len() => {
                 with_type!(width, self.width, T => self.runs::<T>(offset, axis.stride, whole.clone(), out));
             }
+            (Spot::At(offset), Rule::Runs { .. })
+                if let [cell] = &self.axes[depth + 1..]
+                    && cell.is_direct()
+                    && cell.stride == 1 =>
+            {
+                self.runs_of_cells(offset, axis, block * self.width, whole.clone(), out);
+            }
             _ => {
                 for segment in axis.map.segments(whole.clone(), self.ends) {
                     let (spot, step) = spot.follow(axis, segment.origin);
@@ -219,6 +226,32 @@ impl<'a> Gather<'a> {
         }
     }
 
+    /// Appends the outputs in `range` of an axis in runs, each of which is a contiguous `cell` of bytes.
+    fn runs_of_cells(
+        &self,
+        offset: isize,
+        axis: &MappedAxis,
+        cell: usize,
+        range: Range<usize>,
+        out: &mut Writer,
+    ) {
+        trace("gather: runs of cells");
+        let (input, width) = (self.input, self.width as isize);
+        vectorized!(_ => out.in_registers(#[inline(always)] |out| {
+            for Segment { len, origin } in axis.map.segments(range, self.ends) {
+                let Spot::At(from) = Spot::At(offset).follow(axis, origin).0 else {
+                    out.fill(0, len * cell);
+                    continue;
+                };
+                match cell {
+                    ..=PAIR => repeat_front::<PAIR>(load(input, from * width), cell, len, out),
+                    _ if cell <= 4 * PAIR => repeat_front::<{ 4 * PAIR }>(load(input, from * width), cell, len, out),
+                    _ => (0..len).for_each(|_| out.copy(&input[(from * width) as usize..][..cell])),
+                }
+            }
+        }));
+    }
+
     /// Appends the outputs in `range` of a row whose elements each fill a run.
     fn runs<T: Pod + Into<i64>>(
         &self,
@@ -254,6 +287,14 @@ impl<'a> Gather<'a> {
         }
         let (from, ends) = ([offset + first as isize * stride, stride], &self.ends[first..]);
         vectorized!(_ => out.in_registers(#[inline(always)] |out| fill::<T>(self.input, from, ends, range, out)));
+    }
+}
+
+/// Appends the first `len` of these bytes, `count` times.
+#[inline(always)]
+fn repeat_front<const N: usize>(bytes: [u8; N], len: usize, count: usize, out: &mut Writer) {
+    for _ in 0..count {
+        out.push_front_of(bytes, len);
     }
 }
 
