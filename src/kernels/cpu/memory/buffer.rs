@@ -11,7 +11,7 @@ use std::{
 use bytemuck::Pod;
 use smallvec::SmallVec;
 
-use super::threads;
+use super::{prefetch::prefetch_output, threads};
 
 /// The bytes that are staged at a time. A few such buffers fit in the L1 cache.
 pub(crate) const SCRATCH: usize = 8 << 10;
@@ -162,6 +162,7 @@ impl<'a> Writer<'a> {
         let next = self.next().cast::<T>();
         let mut i = 0;
         while i < count {
+            prefetch_for::<T>(next.cast(), i * size_of::<T>());
             // SAFETY: there is room for `count` values, and a `Pod` has no padding.
             unsafe { next.add(i).write_unaligned(value(i)) };
             i += 1;
@@ -185,6 +186,7 @@ impl<'a> Writer<'a> {
         );
         let next = self.next();
         for i in 0..count {
+            prefetch_for::<T>(next, i * each);
             // SAFETY: there is room for each value, and a `Pod` has no padding.
             unsafe { next.add(i * each).cast::<T>().write_unaligned(value(i)) };
         }
@@ -202,6 +204,7 @@ impl<'a> Writer<'a> {
         if self.room() < size_of::<T>() {
             exactly(&mut self.slots[self.len..][..bytes], value);
         } else {
+            prefetch_for::<T>(self.next(), 0);
             // SAFETY: there is room for it, and a `Pod` has no padding.
             unsafe { self.next().cast::<T>().write_unaligned(value) };
         }
@@ -312,6 +315,17 @@ impl<'a> Writer<'a> {
     #[inline(always)]
     pub(super) unsafe fn advance(&mut self, bytes: usize) {
         self.len += bytes;
+    }
+}
+
+/// Goes with the store of a `T` in a loop. A loop of small values is left as it is, since the
+/// compiler could no longer vectorize it.
+#[inline(always)]
+fn prefetch_for<T>(to: *mut u8, at: usize) {
+    if size_of::<T>() >= LINE / 2 {
+        for line in 0..size_of::<T>().div_ceil(LINE) {
+            prefetch_output(to, at + line * LINE);
+        }
     }
 }
 

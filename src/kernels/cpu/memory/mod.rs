@@ -3,6 +3,7 @@
 pub(super) mod buffer;
 pub(super) mod dtype;
 pub(super) mod floats;
+pub(super) mod prefetch;
 pub(super) mod program;
 pub(super) mod threads;
 pub(super) mod transpose;

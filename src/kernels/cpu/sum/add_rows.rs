@@ -8,7 +8,7 @@ use crate::{
     kernels::cpu::memory::{
         buffer::Writer,
         floats::{Float, LANES, join_bf16, split_bf16},
-        program::{AHEAD, prefetch},
+        prefetch::{AHEAD, prefetch},
         vector::{PAIR, Pair, load, vectorized},
     },
     layout::Axis,

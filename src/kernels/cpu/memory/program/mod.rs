@@ -24,16 +24,10 @@ use self::{
 pub(crate) use self::{step::Step, table::Table};
 use super::{
     buffer::{LINE, Writer},
+    prefetch::{AHEAD, SKIPPING_FROM, UNCACHED_FROM, prefetch, prefetch_output},
     vector::{PAIR, Pair, VECTOR, load, pair, vectorized},
 };
 
-/// How many bytes ahead a sequential read asks for its input. A processor foresees a few long
-/// reads, but short rows and many planes defeat it.
-pub(crate) const AHEAD: isize = 2048;
-/// From this many bytes on, an input is taken not to be in a cache, and is asked for ahead.
-pub(crate) const UNCACHED_FROM: usize = 4 << 20;
-/// A read that skips gets no help from the processor, so it asks ahead once the L2 cache is too small.
-pub(crate) const SKIPPING_FROM: usize = 1 << 20;
 /// The most steps of a block that stay in registers.
 pub(crate) const STEPS_IN_REGISTERS: usize = 4;
 /// The bytes of the largest such block.
@@ -361,6 +355,7 @@ pub(crate) fn map_loads<S: Simd, T: Pod, const N: usize>(
                 for i in 0..N {
                     pairs[i] = pair(simd, [read(from, offsets[i][0]), read(from, offsets[i][1])]);
                 }
+                prefetch_output(to.cast(), value * size);
                 to.add(value).write_unaligned(make(pairs));
                 from = from.wrapping_offset(step);
             }
@@ -514,6 +509,7 @@ impl Job<'_> {
                     } else {
                         let mut at = 0;
                         while at < len {
+                            prefetch_output(to, at);
                             to.add(at).cast::<[u8; PAIR]>().write(constant.to_array());
                             at += PAIR;
                             // Unrolled, this rare loop would take the registers of the usual one.
@@ -530,7 +526,7 @@ impl Job<'_> {
 
 /// A form of a block, or of a part of one.
 trait Block: Copy {
-    /// If `LEAN`, the constant is zero and nothing is prefetched.
+    /// If `LEAN`, the constant is zero and the input is not asked for ahead.
     ///
     /// # Safety
     ///
@@ -558,8 +554,11 @@ impl<const N: usize> Block for Moves<N> {
         ahead: isize,
     ) {
         for i in 0..N {
-            if !LEAN && i % 2 == 0 {
-                prefetch(from, (i * PAIR) as isize + ahead);
+            if i % 2 == 0 {
+                if !LEAN {
+                    prefetch(from, (i * PAIR) as isize + ahead);
+                }
+                prefetch_output(to, i * PAIR);
             }
             // SAFETY: the caller's promise.
             unsafe { copy::<PAIR>(from, to, i * PAIR) };
@@ -583,6 +582,9 @@ impl<T: AsRef<[Step]> + Copy, const SOURCES: usize> Block for Pairs<T, SOURCES> 
         for (i, steps) in self.0.as_ref().as_chunks::<SOURCES>().0.iter().enumerate() {
             if !LEAN {
                 prefetch(from, steps[SOURCES - 1].from[0] as isize + ahead);
+            }
+            if i % 2 == 0 {
+                prefetch_output(to, i * PAIR);
             }
             let mut bytes = constant;
             // SAFETY: the caller's promise. Byte arrays need no alignment.
@@ -618,6 +620,7 @@ impl Block for AnyPairs<'_> {
                     if !LEAN {
                         prefetch(from, step.from[0] as isize + ahead);
                     }
+                    prefetch_output(to, 0);
                     to.cast::<[u8; PAIR]>().write(bytes.to_array());
                     (to, bytes) = (to.wrapping_add(PAIR), constant);
                 }
@@ -683,12 +686,14 @@ impl<A: Block, B: Block> Block for Row<A, B> {
                 if !LEAN {
                     prefetch(from, at as isize + ahead);
                 }
+                prefetch_output(copied, at);
                 copy::<LINE>(from, copied, at);
                 at += LINE;
             }
             if !LEAN {
                 prefetch(from, last as isize + ahead);
             }
+            prefetch_output(copied, last);
             copy::<LINE>(from, copied, last);
             after.write::<S, LEAN>(from, to.add(*end), constant, ahead);
         }
@@ -727,16 +732,4 @@ unsafe fn read(from: *const u8, offset: isize) -> [u8; VECTOR] {
 pub(super) unsafe fn copy<const N: usize>(from: *const u8, to: *mut u8, at: usize) {
     // SAFETY: the caller's promise. Byte arrays need no alignment.
     unsafe { to.add(at).cast::<[u8; N]>().write(from.add(at).cast::<[u8; N]>().read()) };
-}
-
-/// Any address will do: it is only a hint. Rust has no stable form of it for other processors.
-#[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-pub(crate) fn prefetch(base: *const u8, offset: isize) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 has the instruction, and it neither reads a value nor faults.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(base.wrapping_offset(offset).cast());
-    }
 }

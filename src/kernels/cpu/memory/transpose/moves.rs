@@ -10,7 +10,8 @@ use super::{
 };
 use crate::kernels::cpu::memory::{
     buffer::{LINE, Writer, Written},
-    program::{copy, prefetch},
+    prefetch::prefetch,
+    program::copy,
     threads,
     vector::{PAIR, Pair, VECTOR, pair, vectorized, vectors},
 };

@@ -10,7 +10,10 @@ use smallvec::SmallVec;
 
 use super::axes::{Axes, Offsets, check, dense, list_offsets, points};
 use crate::{
-    kernels::cpu::memory::vector::{PAIR, VECTOR},
+    kernels::cpu::memory::{
+        prefetch::STORES_AHEAD,
+        vector::{PAIR, VECTOR},
+    },
     layout::{Axis, Space},
 };
 
@@ -103,7 +106,8 @@ impl<'a> Listed<'a> {
             let next = places.peek().unwrap_or(&place);
             let ahead = match self.len >= IN_MEMORY_FROM {
                 true => [next[0] - from, next[1] - to],
-                false => [self.ahead, 0],
+                // Less far than for one row, since several may be written at once.
+                false => [self.ahead, STORES_AHEAD / 4],
             };
             let last = usize::from(left == 0);
             Some(Strip {
