@@ -1,7 +1,7 @@
 """Times each workload with our benchmark, then with PyTorch, XLA and ONNX Runtime.
 
 python benches/compare.py --device flex --chart docs/cpu.svg
-python benches/compare.py --draw 100 --seed 1228 --rounds 7 --budget-ms 100
+python benches/compare.py --draw 100 --seed 1233 --rounds 7 --budget-ms 100
 """
 
 import argparse
