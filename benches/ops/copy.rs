@@ -7,9 +7,6 @@ mod buffer;
 #[path = "gpu_copy.rs"]
 mod gpu;
 #[allow(dead_code, reason = "the copy needs a part of it")]
-#[path = "../../src/kernels/cpu/memory/prefetch.rs"]
-mod prefetch;
-#[allow(dead_code, reason = "the copy needs a part of it")]
 #[path = "../../src/kernels/cpu/memory/threads.rs"]
 mod threads;
 

@@ -9,8 +9,7 @@ use crate::{
     kernels::{
         cpu::memory::{
             dtype::repeated,
-            prefetch::AHEAD,
-            program::{IN_REGISTERS, Program, STEPS_IN_REGISTERS, Series, Step, Table},
+            program::{AHEAD, IN_REGISTERS, Program, STEPS_IN_REGISTERS, Series, Step, Table},
             vector::{PAIR, VECTOR},
         },
         trace,

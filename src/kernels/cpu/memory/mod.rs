@@ -3,7 +3,6 @@
 pub(super) mod buffer;
 pub(super) mod dtype;
 pub(super) mod floats;
-pub(super) mod prefetch;
 pub(super) mod program;
 pub(super) mod threads;
 pub(super) mod transpose;

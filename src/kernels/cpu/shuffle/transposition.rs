@@ -9,7 +9,7 @@ use crate::{
     kernels::{
         cpu::memory::{
             buffer::{LINE, Writer, Written},
-            prefetch::{AHEAD, SKIPPING_FROM, UNCACHED_FROM},
+            program::{AHEAD, SKIPPING_FROM, UNCACHED_FROM},
             transpose::{MOST_LISTED_LANES, Panels, SHORTEST_STAGED, Strips, staged_rows},
             vector::VECTOR,
         },

@@ -6,9 +6,9 @@ use fearless_simd::{Simd, f32x8, f64x4, prelude::*, u16x16, u32x8, u64x4};
 
 use crate::{
     kernels::cpu::memory::{
-        buffer::Writer,
+        buffer::{Writer, prefetch},
         floats::{Float, LANES, join_bf16, split_bf16},
-        prefetch::{AHEAD, prefetch},
+        program::AHEAD,
         vector::{PAIR, Pair, load, vectorized},
     },
     layout::Axis,

@@ -9,8 +9,7 @@ use super::{
     strips::{SHORTEST_STAGED, STAGE, Strip, Strips, Tiling},
 };
 use crate::kernels::cpu::memory::{
-    buffer::{LINE, Writer, Written},
-    prefetch::prefetch,
+    buffer::{LINE, Writer, Written, prefetch},
     program::copy,
     threads,
     vector::{PAIR, Pair, VECTOR, pair, vectorized, vectors},
