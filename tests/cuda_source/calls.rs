@@ -64,16 +64,26 @@ fn empty(shape: Shape, dtype: DType, device: &Device) -> Any {
 
 impl Call {
     fn make_in_each_dtype(&self, device: &Device) {
-        let on_host = host_dtype(&self.op, &self.dtype).is_some();
-        for dtype in DTYPES.iter().filter(|dtype| !on_host || host_dtype(&self.op, dtype).is_some())
-        {
-            self.make(dtype, device);
+        for name in DTYPES {
+            let dtype = support::dtype(name, device).expect("CUDA has every dtype");
+            if self.type_checks(name, dtype) {
+                self.make(name, dtype, device);
+            }
+        }
+    }
+
+    /// Whether a user could write this call in that dtype.
+    fn type_checks(&self, name: &str, dtype: DType) -> bool {
+        match self.op.as_str() {
+            "image_windows" => host_dtype(&self.op, name).is_some(),
+            "normalize" => dtype.is_float(),
+            "to_tensor" | "slice_sum" => !dtype.is_bool(),
+            _ => true,
         }
     }
 
     /// On dense, pitched and permuted inputs: in place where it can be, and then with its gradient.
-    fn make(&self, name: &str, device: &Device) {
-        let dtype = support::dtype(name, device).expect("CUDA has every dtype");
+    fn make(&self, name: &str, dtype: DType, device: &Device) {
         let zeros = |shape: &Vec<usize>| {
             let bytes = vec![0; shape.iter().product::<usize>() * dtype.size()];
             TensorData::from_bytes_vec(bytes, &shape[..], dtype)
