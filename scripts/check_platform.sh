@@ -59,12 +59,11 @@ check_cuda_source() {
     cargo fmt --all --check
     export RUSTC_WORKSPACE_WRAPPER=clippy-driver CLIPPY_ARGS=-Dwarnings
     export LD_LIBRARY_PATH=$cuda/lib
-    for folder in "${folders[@]}"; do
-        SHAPEOPS_CASES=$folder cargo run --config profile.dev.package.burn-shapeops.debug-assertions=false \
-            -- "$cuda/include"
-    done
+    SHAPEOPS_CASES=$(IFS=: && echo "${folders[*]}")
+    export SHAPEOPS_CASES
+    cargo run --config profile.dev.package.burn-shapeops.debug-assertions=false -- "$cuda/include"
     # Only a debug build can be asked for wide indices.
-    SHAPEOPS_CASES=${folders[0]} SHAPEOPS_WIDE_INDICES=1 cargo run -- "$cuda/include"
+    SHAPEOPS_WIDE_INDICES=1 cargo run -- "$cuda/include"
 }
 
 case ${1:-} in

@@ -1,6 +1,6 @@
 //! The calls whose shaders are checked. Their tensors hold no values.
 
-use std::fs;
+use std::{env, fs};
 
 use burn::{
     backend::{
@@ -32,7 +32,12 @@ struct Call {
 }
 
 pub fn make_all(device: &Device) {
-    for case in cases::load().into_iter().filter(|case| case.error.is_none()) {
+    // Every kernel must be launched, and only our own cases are known to reach them all.
+    let mut folders = vec![cases::own_folder()];
+    folders.extend(env::var_os("SHAPEOPS_CASES").iter().flat_map(env::split_paths));
+    folders.dedup_by_key(|dir| dir.canonicalize().ok());
+    for case in folders.iter().flat_map(|dir| cases::read(dir)).filter(|case| case.error.is_none())
+    {
         let shapes = case.inputs.into_iter().map(|input| input.shape).collect();
         let call = Call { id: case.id, op: case.op, args: case.args, dtype: case.dtype, shapes };
         call.make_in_each_dtype(device);

@@ -48,15 +48,17 @@ pub struct Array {
 
 /// Every case in `$SHAPEOPS_CASES`, or else the project's own.
 pub fn load() -> Vec<Case> {
-    let own = || {
-        let ancestors = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
-        ancestors
-            .map(|dir| dir.join("tests/fixtures/cases"))
-            .find(|dir| dir.is_dir())
-            .expect("the fixtures")
-    };
-    let dir = std::env::var_os("SHAPEOPS_CASES").map_or_else(own, PathBuf::from);
-    let entries = fs::read_dir(&dir).unwrap_or_else(|error| panic!("{}: {error}", dir.display()));
+    read(&std::env::var_os("SHAPEOPS_CASES").map_or_else(own_folder, PathBuf::from))
+}
+
+pub fn own_folder() -> PathBuf {
+    let ancestors = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
+    let mut folders = ancestors.map(|dir| dir.join("tests/fixtures/cases"));
+    folders.find(|dir| dir.is_dir()).expect("the fixtures")
+}
+
+pub fn read(dir: &Path) -> Vec<Case> {
+    let entries = fs::read_dir(dir).unwrap_or_else(|error| panic!("{}: {error}", dir.display()));
     let mut files: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     files.retain(|file| file.extension().is_some_and(|extension| extension == "jsonl"));
     files.sort();
