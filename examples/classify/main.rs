@@ -16,13 +16,13 @@ use std::{
 use anyhow::{Context, Result};
 use burn::{prelude::*, tensor::activation::softmax};
 use clap::Parser;
-use ureq::tls::{RootCerts, TlsConfig};
+use hf_hub::{HFClient, split_id};
 
 use resnet::ResNet;
 
-const WEIGHTS: &str = "timm/resnet18.a1_in1k/resolve/main/model.safetensors";
+const WEIGHTS: [&str; 2] = ["timm/resnet18.a1_in1k", "model.safetensors"];
 /// timm's repository has no names for ImageNet's classes, and this file does.
-const LABELS: &str = "microsoft/resnet-50/resolve/main/config.json";
+const LABELS: [&str; 2] = ["microsoft/resnet-50", "config.json"];
 const BUNDLED: [&str; 3] = ["chelsea.png", "coffee.png", "rocket.jpg"];
 
 #[derive(Parser)]
@@ -31,8 +31,9 @@ struct Args {
     /// [default: three bundled ones]
     photos: Vec<PathBuf>,
     /// Where the 47 MB of weights are kept once they are downloaded.
-    #[arg(long, default_value = "target/classify")]
-    cache: PathBuf,
+    /// [default: Hugging Face's cache]
+    #[arg(long)]
+    cache: Option<PathBuf>,
     /// Write the input and the logits to this JSON file, for `scripts/check_classify.py`.
     #[arg(long)]
     dump: Option<PathBuf>,
@@ -55,8 +56,8 @@ fn main() -> Result<()> {
     };
     let photos = args.photos.iter().map(open).collect::<Result<Vec<_>>>()?;
     let device = Device::default();
-    let model = ResNet::load(&fetch(WEIGHTS, &args.cache)?, &device)?;
-    let labels: Labels = serde_json::from_slice(&fs::read(fetch(LABELS, &args.cache)?)?)?;
+    let model = ResNet::load(&fetch(WEIGHTS, args.cache.as_deref())?, &device)?;
+    let labels: Labels = serde_json::from_slice(&fs::read(fetch(LABELS, args.cache.as_deref())?)?)?;
 
     let batch = input::batch(&photos, &device);
     let logits = model.forward(batch.clone());
@@ -79,23 +80,9 @@ fn main() -> Result<()> {
 }
 
 /// The path of a file from Hugging Face, which is downloaded the first time.
-fn fetch(file: &str, cache: &Path) -> Result<PathBuf> {
-    let path = cache.join(Path::new(file).file_name().expect("a file"));
-    if !path.exists() {
-        let url = format!("https://huggingface.co/{file}");
-        eprintln!("downloading {url}");
-        #[allow(deprecated, reason = "the provider that replaces it takes minutes to build")]
-        let crypto = rustls::crypto::ring::default_provider().into();
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(crypto);
-        let agent = ureq::Agent::config_builder().tls_config(tls.build()).build().new_agent();
-        let bytes = agent
-            .get(&url)
-            .call()
-            .and_then(|mut reply| reply.body_mut().with_config().read_to_vec());
-        fs::create_dir_all(cache).with_context(|| cache.display().to_string())?;
-        fs::write(&path, bytes.context(url)?).with_context(|| path.display().to_string())?;
-    }
-    Ok(path)
+fn fetch([repository, file]: [&str; 2], cache: Option<&Path>) -> Result<PathBuf> {
+    let hub = cache.into_iter().fold(HFClient::builder(), |hub, cache| hub.cache_dir(cache));
+    let (owner, name) = split_id(repository);
+    let download = hub.build_sync()?.model(owner, name).download_file().filename(file).send();
+    download.with_context(|| format!("cannot download {file} of {repository}"))
 }
