@@ -4,7 +4,7 @@
 #   scripts/check_semver.sh [COMMIT]
 set -euo pipefail
 cd "$(dirname "$0")/.."
-baseline=${1:-403c756}
+baseline=${1:-12c2d2f}
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$PWD/target}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
