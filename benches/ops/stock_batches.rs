@@ -14,7 +14,7 @@ use burn::{
 use crate::{
     stock::{ListForm, indices, normalize, number},
     support::{
-        batch::{Batch, Image, Windows},
+        batch::{Batch, Image, Images},
         tensor::Any,
     },
     views::materialised,
@@ -33,7 +33,7 @@ pub fn forms<'a>(
             rows(counts, &inputs[0], axis, output)
         }
         Batch::Stack { fill, before, .. } => stack(number(*fill), *before, &inputs[0], output),
-        Batch::Windows(batch) => windows(batch, output, device),
+        Batch::Images(batch) => windows(batch, output, device),
     }
 }
 
@@ -180,8 +180,8 @@ fn rows<'a>(
 }
 
 /// Each image is cropped as its rows are copied into a `TensorData`, which has to be made anyway.
-fn windows<'a>(batch: &'a Windows, output: &'a [usize], device: &Device) -> Vec<ListForm<'a>> {
-    let Windows { images, size, statistics, fill, .. } = batch;
+fn windows<'a>(batch: &'a Images, output: &'a [usize], device: &Device) -> Vec<ListForm<'a>> {
+    let Images { images, size, statistics, fill, .. } = batch;
     let (channels, sample) = (output[1], images[0].samples.dtype());
     let pixel = channels * sample.size();
     // Uploads pixels `(N, H, W, C)`. They are laid out as planes before the conversion or after it.

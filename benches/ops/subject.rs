@@ -40,7 +40,7 @@ impl Subject {
             Self::Op(Op::SliceSum(..)) => [2 * written, written, inputs[1]],
             Self::Op(_) | Self::Batch(Batch::Rows { .. }) => [all, written, all],
             Self::Batch(Batch::Stack { .. }) => [all; 3],
-            Self::Batch(Batch::Windows(batch)) => {
+            Self::Batch(Batch::Images(batch)) => {
                 let images = batch.images.iter().map(|image| {
                     let [rows, columns] = image.covered(batch.size);
                     rows.len() * columns.len() * image.shape[2] * image.samples.dtype().size()

@@ -15,13 +15,13 @@ use super::{
 use crate::{
     error::{Call, Error},
     kernels::{cpu, stock::Operand},
-    task::{Affine, Extra, Kernel, Packed, Task, Windows},
+    task::{Affine, Extra, HostImages, Kernel, Packed, Task},
 };
 
 /// Maps the windows to planes of shape `output`.
-pub(crate) fn from_windows(
+pub(crate) fn from_images(
     call: Call,
-    windows: &Windows,
+    images: &HostImages,
     affine: Affine,
     output: Shape,
     device: &DispatchDevice,
@@ -30,36 +30,36 @@ pub(crate) fn from_windows(
     limits::check(kind, call, &output, affine.dtype)?;
     #[cfg(feature = "cube")]
     if matches!(kind, DeviceKind::Gpu { .. }) && !output.contains(&0) {
-        use crate::kernels::cube::window_buffer;
-        let len = window_buffer::len(call, windows)?;
+        use crate::kernels::cube::image_buffer;
+        let len = image_buffer::len(call, images)?;
         limits::check(kind, call, &[len], DType::U32)?;
-        let shape = Shape::new([windows.count, windows.size[0], windows.size[1], windows.channels]);
-        let packed = Some(Packed { shape, sample: windows.sample, windowed: true });
-        let words = window_buffer::pack(call, windows, len)?;
+        let shape = Shape::new([images.count, images.size[0], images.size[1], images.channels]);
+        let packed = Some(Packed { shape, sample: images.sample, windowed: true });
+        let words = image_buffer::pack(call, images, len)?;
         return Ok(unpack(call.op, words, Affine { packed, ..affine }, output, device));
     }
-    Ok(Operand::from_data(cpu::from_windows(call, windows, &affine, output)?, device))
+    Ok(Operand::from_data(cpu::from_images(call, images, &affine, output)?, device))
 }
 
-/// [`from_windows`], where each window is a whole image without gaps and `call` has their shape.
+/// [`from_images`], where each window is a whole image without gaps and `call` has their shape.
 /// A GPU then needs no table, and reads each pixel once for all its planes.
-pub(crate) fn from_images(
+pub(crate) fn from_whole_images(
     call: Call,
-    windows: &Windows,
+    images: &HostImages,
     affine: Affine,
     output: Shape,
     device: &DispatchDevice,
 ) -> Result<Operand<Dispatch>, Error> {
     let kind = device.kind();
     if !matches!(kind, DeviceKind::Gpu { .. }) || output.contains(&0) {
-        return from_windows(call, windows, affine, output, device);
+        return from_images(call, images, affine, output, device);
     }
     limits::check(kind, call, &output, affine.dtype)?;
-    let packed = Packed { shape: call.shape.into(), sample: windows.sample, windowed: false };
+    let packed = Packed { shape: call.shape.into(), sample: images.sample, windowed: false };
     let len = packed.words();
     limits::check(kind, call, &[len], DType::U32)?;
     let mut bytes = call.reserve::<u8>(4 * len)?;
-    (0..windows.count).for_each(|index| bytes.extend_from_slice((windows.get)(index).bytes));
+    (0..images.count).for_each(|index| bytes.extend_from_slice((images.get)(index).bytes));
     bytes.resize(4 * len, 0);
     let words = TensorData::from_bytes_vec(bytes, [len], DType::U32);
     Ok(unpack(call.op, words, Affine { packed: Some(packed), ..affine }, output, device))

@@ -17,10 +17,10 @@ use super::{
 pub enum Batch {
     Rows { dim: isize, counts: Box<Tensor<2, Int>>, size: Option<usize> },
     Stack { fill: Fill, before: bool, options: StackOptions },
-    Windows(Box<Windows>),
+    Images(Box<Images>),
 }
 
-pub struct Windows {
+pub struct Images {
     pub images: Vec<Image>,
     pub size: [usize; 2],
     pub statistics: Statistics,
@@ -71,7 +71,7 @@ impl Batch {
                     .with_multiple(get::<Option<Vec<i64>>>(&args["multiple"]).unwrap_or_default());
                 Self::Stack { fill, before, options }
             }
-            "image_windows" => Self::Windows(Box::new(Windows {
+            "image_windows" => Self::Images(Box::new(Images {
                 images: inputs.enumerate().map(|(i, data)| Image::new(&data, args, i)).collect(),
                 size: get(&args["size"]),
                 statistics: Statistics { mean: get(&args["mean"]), std: get(&args["std"]) },
@@ -87,17 +87,17 @@ impl Batch {
         match self {
             Self::Rows { .. } => "repeat_interleave_rows",
             Self::Stack { .. } => "pad_stack",
-            Self::Windows(_) => "image_batch",
+            Self::Images(_) => "image_batch",
         }
     }
 
     /// Makes the lists that a caller would have, so that what remains is the op's own work.
     pub fn stage(&self, inputs: &[Any]) -> Staged<'_> {
         match self {
-            Self::Windows(windows) if windows.images[0].samples.dtype() == DType::U8 => {
-                windows.stage::<u8>()
+            Self::Images(batch) if batch.images[0].samples.dtype() == DType::U8 => {
+                batch.stage::<u8>()
             }
-            Self::Windows(windows) => windows.stage::<u16>(),
+            Self::Images(batch) => batch.stage::<u16>(),
             _ if inputs[0].dtype().is_bool() => self.with_kind::<Bool>(inputs),
             _ if inputs[0].dtype().is_float() => self.with_kind::<Float>(inputs),
             _ => self.with_kind::<Int>(inputs),
@@ -130,12 +130,12 @@ impl Batch {
                 let items = inputs.iter().map(typed).collect();
                 Box::new(move || Any(pad_stack::<D, D2, K>(items, options).into_dispatch()))
             }
-            Self::Windows(_) => unreachable!("images are no tensors"),
+            Self::Images(_) => unreachable!("images are no tensors"),
         }
     }
 }
 
-impl Windows {
+impl Images {
     fn stage<S: Sample>(&self) -> Staged<'_> {
         let views: Vec<_> = self.images.iter().map(Image::view::<S>).collect();
         let Statistics { mean, std } = &self.statistics;

@@ -150,7 +150,7 @@ impl Case {
         let subject = Subject::parse(&self.op, &self.args, data(), device);
         let name = subject.name();
         let inputs = |device: &Device| match subject {
-            Subject::Batch(Batch::Windows(_)) => Vec::new(),
+            Subject::Batch(Batch::Images(_)) => Vec::new(),
             _ => data().map(|x| Any::from_data(x, device)).collect(),
         };
         let awaits =

@@ -30,7 +30,7 @@ use crate::{
     error::{Call, Error},
     kernels::trace,
     layout::{Source, strides},
-    task::{Affine, AxisMap, Extra, Kernel, Rule, Task, Windows, sub_axis::invert},
+    task::{Affine, AxisMap, Extra, HostImages, Kernel, Rule, Task, sub_axis::invert},
 };
 
 /// The order to run the kernel's axes in, if not their own.
@@ -176,15 +176,15 @@ fn is_per_item(maps: &[AxisMap]) -> bool {
 }
 
 /// Maps the windows to planes of shape `shape`, straight from the caller's buffers.
-pub(crate) fn from_windows(
+pub(crate) fn from_images(
     call: Call,
-    windows: &Windows,
+    images: &HostImages,
     affine: &Affine,
     shape: Shape,
 ) -> Result<TensorData, Error> {
     let planes = shape[shape.len() - 3];
     output::new(call, &shape, affine.dtype, &mut |out| {
-        affine::from_windows(affine, windows, planes, out)
+        affine::from_images(affine, images, planes, out)
     })
 }
 

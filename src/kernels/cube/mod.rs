@@ -30,7 +30,7 @@ pub(crate) use self::support::{
     limits::limits,
     table::{Cache, Content, Table},
 };
-pub(crate) use self::{affine::window_buffer, stack::stack};
+pub(crate) use self::{affine::image_buffer, stack::stack};
 use crate::{
     kernels::trace,
     layout::{self, Order, Source},

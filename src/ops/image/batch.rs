@@ -10,7 +10,7 @@ use crate::{
     dispatch::pixels,
     error::{Call, Error, OrPanic, ensure},
     ops::lengths::{Lengths, Spans},
-    task::Windows,
+    task::HostImages,
 };
 
 const OP: &str = "image_batch";
@@ -87,7 +87,7 @@ pub fn try_image_batch_with_lengths<S: Sample>(
     let batch = batch(views, size, options, device)?;
     let shape = batch.shape();
     let spans = views.iter().flat_map(|view| {
-        let [rows, columns] = view.window().shown(size);
+        let [rows, columns] = view.host_image().shown(size);
         [0..shape[1], rows, columns]
     });
     let lengths = Lengths::new(OP, &batch, Spans::collect(OP, &shape, spans)?);
@@ -114,8 +114,8 @@ fn batch<S: Sample>(
     let affine = options.affine(call, S::WHITE, output[1], options.dtype_on(call, device)?)?;
     let fill = options.fill(call, S::WHITE, channels)?;
 
-    let get = |index: usize| views[index].window();
+    let get = |index: usize| views[index].host_image();
     let (sample, fill) = (S::dtype(), fill.as_deref());
-    let windows = Windows { count, size, channels, sample, fill, get: &get };
-    Ok(pixels::from_windows(call, &windows, affine, output, device.as_dispatch())?.float())
+    let images = HostImages { count, size, channels, sample, fill, get: &get };
+    Ok(pixels::from_images(call, &images, affine, output, device.as_dispatch())?.float())
 }

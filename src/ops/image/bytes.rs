@@ -14,7 +14,7 @@ use crate::{
     dispatch::{Operand, host, pixels},
     error::{Call, Error, OrPanic, ensure},
     ops::tensor::primitive,
-    task::{Affine, Arrangement, Direction, Window, Windows},
+    task::{Affine, Arrangement, Direction, HostImage, HostImages},
 };
 
 const INTO_BYTES: &str = "image_into_bytes";
@@ -94,13 +94,14 @@ fn from_buffers<S: Sample>(
     let image = height * width * channels;
     let get = |index: usize| {
         let samples = if separate { buffers[index] } else { &buffers[0][index * image..][..image] };
-        Window::whole(bytemuck::cast_slice(samples), [height, width, channels])
+        HostImage::whole(bytemuck::cast_slice(samples), [height, width, channels])
     };
     let count = shape[..shape.len() - 3].iter().product();
     let size = [height, width];
-    let windows = Windows { count, size, channels, sample: S::dtype(), fill: None, get: &get };
+    let images = HostImages { count, size, channels, sample: S::dtype(), fill: None, get: &get };
     let output = planes_shape(&shape, planes);
-    pixels::from_images(call, &windows, affine, output, device.as_dispatch()).map(Operand::float)
+    pixels::from_whole_images(call, &images, affine, output, device.as_dispatch())
+        .map(Operand::float)
 }
 
 /// Undoes [`image_from_bytes`]: turns `(.., C, H, W)` into samples in the order `(.., H, W, C)`.

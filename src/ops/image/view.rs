@@ -6,7 +6,7 @@ use super::pixels::Sample;
 use crate::{
     error::{Call, Error, ensure},
     ops::args::Integer,
-    task::Window,
+    task::HostImage,
 };
 
 /// Borrowed pixels, and where the window of an [`image_batch`](crate::image_batch) lies on them.
@@ -115,8 +115,8 @@ impl<'a, S: Sample> ImageView<'a, S> {
         Ok(())
     }
 
-    /// The window of a view that has been checked.
-    pub(super) fn window(&self) -> Window<'a> {
+    /// A view that has been checked, as the kernels take it.
+    pub(super) fn host_image(&self) -> HostImage<'a> {
         let [rows, row] = self.rows();
         // Where no row follows another, the buffer puts no bound on the stride.
         let stride = self.row_stride.filter(|_| rows > 1 && row > 0).map_or(row, |s| s as usize);
@@ -126,7 +126,7 @@ impl<'a, S: Sample> ImageView<'a, S> {
         };
         let (bytes, origin) =
             (bytemuck::cast_slice(self.samples), self.origin.map(|at| at as isize));
-        Window { bytes, size: self.size, strides, origin, mirror: self.mirror }
+        HostImage { bytes, size: self.size, strides, origin, mirror: self.mirror }
     }
 
     /// The rows in the buffer, and the samples in each.

@@ -13,7 +13,7 @@ use super::memory::{
     buffer::{Writer, Written},
     view::View,
 };
-use crate::task::{Affine, Arrangement, Windows};
+use crate::task::{Affine, Arrangement, HostImages};
 
 /// Evaluates `$body` with `$real` as the type that a map between these dtypes computes in.
 macro_rules! with_real {
@@ -41,11 +41,11 @@ pub(super) fn in_place(affine: &Affine, shape: &[usize], x: &mut [u8]) {
     with_real!([affine.dtype], A => InOrder::<A>::with(affine, affine.dtype, shape, |map| map.in_place(x)))
 }
 
-pub(super) fn from_windows<'a>(
+pub(super) fn from_images<'a>(
     affine: &Affine,
-    windows: &Windows,
+    images: &HostImages,
     planes: usize,
     out: Writer<'a>,
 ) -> Written<'a> {
-    with_real!([affine.dtype], A => Planes::<A>::new(affine, windows.sample, planes).of_windows(windows, out))
+    with_real!([affine.dtype], A => Planes::<A>::new(affine, images.sample, planes).of_images(images, out))
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::{
     kernels::{cpu::memory::floats::CHUNK, trace},
-    task::Window,
+    task::HostImage,
 };
 
 /// Consecutive outputs of a plane.
@@ -28,7 +28,7 @@ impl Piece {
 
 /// The pieces that cover the outputs in `range` of a window of this size.
 pub(super) fn pieces(
-    window: Window,
+    window: HostImage,
     size: [usize; 2],
     range: Range<usize>,
 ) -> impl Iterator<Item = Piece> {

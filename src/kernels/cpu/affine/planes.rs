@@ -22,7 +22,7 @@ use crate::{
         },
     },
     layout::{Source, Space},
-    task::{Affine, Windows},
+    task::{Affine, HostImages},
 };
 
 /// The bytes of a strip's samples, which the L1 cache holds while each channel is picked from them.
@@ -66,15 +66,15 @@ impl<'a, A: Real> Planes<'a, A> {
         })
     }
 
-    pub fn of_windows<'o>(mut self, windows: &Windows, out: Writer<'o>) -> Written<'o> {
-        if let Some(fill) = windows.fill {
+    pub fn of_images<'o>(mut self, images: &HostImages, out: Writer<'o>) -> Written<'o> {
+        if let Some(fill) = images.fill {
             self.fills = (0..self.planes)
                 .map(|plane| self.fill(plane, fill[self.affine.source_channel(plane)]))
                 .collect();
         }
-        let [height, width] = windows.size;
+        let [height, width] = images.size;
         self.in_planes(height * width, out, |index, range, planes| {
-            let window = (windows.get)(index);
+            let window = (images.get)(index);
             let [_, column, channel] = window.strides.map(|stride| stride as isize);
             let image = Image {
                 bytes: window.bytes,
@@ -84,7 +84,7 @@ impl<'a, A: Real> Planes<'a, A> {
             self.write(
                 image,
                 self.picker(image.pixel).as_ref(),
-                pieces(window, windows.size, range),
+                pieces(window, images.size, range),
                 planes,
             );
         })

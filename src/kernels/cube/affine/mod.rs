@@ -1,11 +1,11 @@
 //! The per-channel map of the image ops, for any layout.
 
 mod arithmetic;
+pub(crate) mod image_buffer;
+mod images;
 mod job;
 mod planes;
 mod quantize;
-pub(crate) mod window_buffer;
-mod windows;
 
 use burn::tensor::Shape;
 use burn_cubecl::tensor::CubeTensor;
@@ -69,7 +69,7 @@ fn affine_kernel<I: Numeric, A: Float, O: Float, M: Size, N: Size>(
 
 pub(crate) fn run(x: CubeTensor, affine: &Affine, shape: &Shape, in_place: bool) -> CubeTensor {
     let (mut strides, samples) = match (&affine.packed, affine.arrangement) {
-        (Some(packed), _) if packed.windowed => return windows::run(&x, affine, packed, shape),
+        (Some(packed), _) if packed.windowed => return images::run(&x, affine, packed, shape),
         (Some(packed), Arrangement::Planes) => (contiguous(&packed.shape), shape),
         (Some(packed), _) => (strides(&x), &packed.shape),
         (None, _) => (strides(&x), shape),

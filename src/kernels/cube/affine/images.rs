@@ -1,4 +1,4 @@
-//! Windows on images of any sizes, to planes. One shader serves all sizes and counts.
+//! Host images of any sizes, to planes. One shader serves all sizes and counts.
 
 use burn::tensor::Shape;
 use burn_cubecl::tensor::CubeTensor;
@@ -6,7 +6,7 @@ use cubecl::{prelude::*, std::FastDivmod};
 
 use super::{
     arithmetic::{Arithmetic, apply, arithmetic, unpack},
-    window_buffer::{
+    image_buffer::{
         CHANNEL_STRIDE, COLUMN_STRIDE, COLUMNS, ENTRY, LEFT, MIRROR, NO_FILL, ROWS, START, TOP,
     },
 };
@@ -90,7 +90,7 @@ fn value<A: Float>(
 }
 
 #[cube(launch_unchecked, address_type = "dynamic")]
-fn windows_kernel<A: Float, O: Float, N: Size>(
+fn images_kernel<A: Float, O: Float, N: Size>(
     input: &[u32],
     output: &mut [Vector<O, N>],
     table: &Sequence<Box<[A]>>,
@@ -123,7 +123,7 @@ fn windows_kernel<A: Float, O: Float, N: Size>(
     output[ABSOLUTE_POS] = Vector::cast_from(values);
 }
 
-/// `x` is a [`window_buffer`](super::window_buffer).
+/// `x` is an [`image_buffer`](super::image_buffer).
 pub(super) fn run(x: &CubeTensor, affine: &Affine, packed: &Packed, shape: &Shape) -> CubeTensor {
     let [count, planes, height, width] = shape.dims();
     let (real, len) = (real(affine.dtype), shape.num_elements());
@@ -138,7 +138,7 @@ pub(super) fn run(x: &CubeTensor, affine: &Affine, packed: &Packed, shape: &Shap
     // has an entry for each image and a fill for each channel. A sample is read only from the rows
     // and columns that its entry names, which were copied.
     unsafe {
-        windows_kernel::launch_unchecked(
+        images_kernel::launch_unchecked(
             &x.client,
             count,
             dim,

@@ -8,7 +8,7 @@ use burn::tensor::{DType, TensorData};
 
 use crate::{
     error::{Call, Error},
-    task::{Window, Windows},
+    task::{HostImage, HostImages},
 };
 
 pub(super) const ENTRY: usize = 8;
@@ -28,9 +28,9 @@ pub(super) const MIRROR: usize = 7;
 pub(super) const NO_FILL: u32 = u32::MAX;
 
 /// The words of the buffer, unless they are too many to count in one of them.
-pub(crate) fn len(call: Call, windows: &Windows) -> Result<usize, Error> {
-    let images = (0..windows.count).map(|index| words(windows, &(windows.get)(index)) as u128);
-    let len = (windows.count * ENTRY + windows.channels) as u128 + images.sum::<u128>();
+pub(crate) fn len(call: Call, images: &HostImages) -> Result<usize, Error> {
+    let each = (0..images.count).map(|index| words(images, &(images.get)(index)) as u128);
+    let len = (images.count * ENTRY + images.channels) as u128 + each.sum::<u128>();
     // The samples of a window are counted in a word too, and it may hold four.
     match len < 1 << 30 {
         true => Ok(len as usize),
@@ -42,27 +42,27 @@ pub(crate) fn len(call: Call, windows: &Windows) -> Result<usize, Error> {
 }
 
 /// The buffer, given its [`len`].
-pub(crate) fn pack(call: Call, windows: &Windows, len: usize) -> Result<TensorData, Error> {
+pub(crate) fn pack(call: Call, images: &HostImages, len: usize) -> Result<TensorData, Error> {
     let mut buffer = call.reserve::<u8>(4 * len)?;
-    let mut start = windows.count * ENTRY + windows.channels;
-    for window in (0..windows.count).map(windows.get) {
-        buffer.extend_from_slice(bytemuck::cast_slice(&entry(windows, &window, start)));
-        start += words(windows, &window);
+    let mut start = images.count * ENTRY + images.channels;
+    for image in (0..images.count).map(images.get) {
+        buffer.extend_from_slice(bytemuck::cast_slice(&entry(images, &image, start)));
+        start += words(images, &image);
     }
-    for channel in 0..windows.channels {
-        buffer.extend(windows.fill.map_or(NO_FILL, |fill| fill[channel] as u32).to_ne_bytes());
+    for channel in 0..images.channels {
+        buffer.extend(images.fill.map_or(NO_FILL, |fill| fill[channel] as u32).to_ne_bytes());
     }
-    for window in (0..windows.count).map(windows.get).filter(|window| words(windows, window) > 0) {
-        let [rows, columns] = window.covered(windows.size);
-        let [row_stride, column_stride, channel_stride] = window.strides;
-        let on_image = |axis: usize, index: usize| index.wrapping_add_signed(window.origin[axis]);
+    for image in (0..images.count).map(images.get).filter(|image| words(images, image) > 0) {
+        let [rows, columns] = image.covered(images.size);
+        let [row_stride, column_stride, channel_stride] = image.strides;
+        let on_image = |axis: usize, index: usize| index.wrapping_add_signed(image.origin[axis]);
         let left = on_image(1, columns.start) * column_stride;
-        let size = windows.sample.size();
+        let size = images.sample.size();
         // Each plane, or the one that holds all channels.
-        for plane in 0..windows.channels / column_stride {
+        for plane in 0..images.channels / column_stride {
             for row in rows.clone() {
                 let first = plane * channel_stride + on_image(0, row) * row_stride + left;
-                let line = &window.bytes[first * size..][..columns.len() * column_stride * size];
+                let line = &image.bytes[first * size..][..columns.len() * column_stride * size];
                 buffer.extend_from_slice(line);
             }
         }
@@ -71,23 +71,23 @@ pub(crate) fn pack(call: Call, windows: &Windows, len: usize) -> Result<TensorDa
     Ok(TensorData::from_bytes_vec(buffer, [len], DType::U32))
 }
 
-fn words(windows: &Windows, window: &Window) -> usize {
-    let [rows, columns] = window.covered(windows.size);
-    (rows.len() * columns.len() * windows.channels).div_ceil(4 / windows.sample.size())
+fn words(images: &HostImages, image: &HostImage) -> usize {
+    let [rows, columns] = image.covered(images.size);
+    (rows.len() * columns.len() * images.channels).div_ceil(4 / images.sample.size())
 }
 
-fn entry(windows: &Windows, window: &Window, start: usize) -> [u32; ENTRY] {
-    let [rows, columns] = window.shown(windows.size);
-    let planar = window.strides[1] < windows.channels;
+fn entry(images: &HostImages, image: &HostImage, start: usize) -> [u32; ENTRY] {
+    let [rows, columns] = image.shown(images.size);
+    let planar = image.strides[1] < images.channels;
     let mut entry = [0; ENTRY];
     entry[START] = start;
     entry[TOP] = rows.start;
     entry[ROWS] = rows.len();
     entry[LEFT] = columns.start;
     entry[COLUMNS] = columns.len();
-    entry[COLUMN_STRIDE] = window.strides[1];
+    entry[COLUMN_STRIDE] = image.strides[1];
     entry[CHANNEL_STRIDE] = if planar { rows.len() * columns.len() } else { 1 };
-    entry[MIRROR] = window.mirror.into();
+    entry[MIRROR] = image.mirror.into();
     entry.map(|field| field as u32)
 }
 
@@ -98,15 +98,18 @@ mod tests {
     #[test]
     fn only_the_samples_inside_the_windows_are_copied() {
         let bytes: Vec<u8> = (0..=255).collect();
-        let image = Window::whole(&bytes, [8, 16, 2]);
-        let planar = Window { strides: [16, 1, 128], origin: [6, 15], ..image };
-        let all =
-            [Window { origin: [-2, 3], ..image }, Window { origin: [0, 16], ..image }, planar];
+        let image = HostImage::whole(&bytes, [8, 16, 2]);
+        let planar = HostImage { strides: [16, 1, 128], origin: [6, 15], ..image };
+        let all = [
+            HostImage { origin: [-2, 3], ..image },
+            HostImage { origin: [0, 16], ..image },
+            planar,
+        ];
         let get = |index: usize| all[index];
         let (sample, call) = (DType::U8, Call::new("test", &[]));
-        let windows =
-            Windows { count: 3, size: [3, 3], channels: 2, sample, fill: None, get: &get };
-        let buffer = pack(call, &windows, len(call, &windows).unwrap()).unwrap();
+        let images =
+            HostImages { count: 3, size: [3, 3], channels: 2, sample, fill: None, get: &get };
+        let buffer = pack(call, &images, len(call, &images).unwrap()).unwrap();
         let samples = &buffer.as_bytes()[4 * (3 * ENTRY + 2)..];
         assert_eq!(samples, [6, 7, 8, 9, 10, 11, 0, 0, 111, 127, 239, 255]);
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use burn::tensor::DType;
 
 /// The images of a batch. Each is described on demand, so that a long batch needs no list.
-pub(crate) struct Windows<'a> {
+pub(crate) struct HostImages<'a> {
     pub count: usize,
     /// `[height, width]` of every window.
     pub size: [usize; 2],
@@ -16,12 +16,12 @@ pub(crate) struct Windows<'a> {
     pub sample: DType,
     /// The sample that each of an image's channels has outside it. Without, the result is 0 there.
     pub fill: Option<&'a [f64]>,
-    pub get: &'a (dyn Fn(usize) -> Window<'a> + Sync),
+    pub get: &'a (dyn Fn(usize) -> HostImage<'a> + Sync),
 }
 
 /// One image, and where the window lies on it. Its op has checked that `bytes` holds every sample.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Window<'a> {
+pub(crate) struct HostImage<'a> {
     pub bytes: &'a [u8],
     /// `[height, width]` of the image.
     pub size: [usize; 2],
@@ -33,7 +33,7 @@ pub(crate) struct Window<'a> {
     pub mirror: bool,
 }
 
-impl<'a> Window<'a> {
+impl<'a> HostImage<'a> {
     /// All of an image of shape `[height, width, channels]` that has no gaps.
     pub fn whole(bytes: &'a [u8], [height, width, channels]: [usize; 3]) -> Self {
         let strides = [width * channels, channels, 1];
