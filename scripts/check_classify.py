@@ -1,7 +1,7 @@
 """Compares the `classify` example with torchvision: its input, and its logits from that input.
 
-cargo run --release --example classify -- --dump target/classify/dump.json
-python scripts/check_classify.py target/classify/dump.json target/classify/model.safetensors
+cargo run --release --example classify -- --dump target/classify.json
+python scripts/check_classify.py target/classify.json
 """
 
 import argparse
@@ -30,12 +30,11 @@ TRANSFORM = transforms.Compose(
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dump", type=Path)
-    parser.add_argument("weights", type=Path)
     args = parser.parse_args()
 
     dump = json.loads(args.dump.read_text())
     model = resnet18().eval()
-    model.load_state_dict(load_file(args.weights))
+    model.load_state_dict(load_file(dump["weights"]))
     inputs = torch.tensor(dump["input"]).view(-1, 3, 224, 224)
     with torch.no_grad():
         errors = (model(inputs) - torch.tensor(dump["logits"]).view(len(inputs), -1)).abs()

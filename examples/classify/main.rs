@@ -2,6 +2,7 @@
 //!
 //! `cargo run --release --example classify -- [PHOTO]...`
 
+mod hub;
 mod input;
 #[path = "../common/photo.rs"]
 mod photo;
@@ -16,8 +17,10 @@ use std::{
 use anyhow::{Context, Result};
 use burn::{prelude::*, tensor::activation::softmax};
 use clap::Parser;
-use hf_hub::{HFClient, split_id};
+use hf_hub::HFClientBuilder;
+use serde_json::json;
 
+use hub::Hub;
 use resnet::ResNet;
 
 const WEIGHTS: [&str; 2] = ["timm/resnet18.a1_in1k", "model.safetensors"];
@@ -56,16 +59,20 @@ fn main() -> Result<()> {
     };
     let photos = args.photos.iter().map(open).collect::<Result<Vec<_>>>()?;
     let device = Device::default();
-    let model = ResNet::load(&fetch(WEIGHTS, args.cache.as_deref())?, &device)?;
-    let labels: Labels = serde_json::from_slice(&fs::read(fetch(LABELS, args.cache.as_deref())?)?)?;
+    let hub = Hub::new(args.cache.iter().fold(HFClientBuilder::new(), HFClientBuilder::cache_dir))?;
+    let weights = hub.fetch(WEIGHTS)?;
+    let model = ResNet::load(&weights, &device)?;
+    let labels: Labels = serde_json::from_slice(&fs::read(hub.fetch(LABELS)?)?)?;
 
     let batch = input::batch(&photos, &device);
     let logits = model.forward(batch.clone());
     if let Some(path) = &args.dump {
         let [input, logits] =
             [batch.into_data(), logits.to_data()].map(|data| data.iter().collect::<Vec<f32>>());
-        let photos = serde_json::to_value(&args.photos)?;
-        let dump = serde_json::json!({ "photos": photos, "input": input, "logits": logits });
+        let (photos, weights) =
+            (serde_json::to_value(&args.photos)?, serde_json::to_value(weights)?);
+        let dump =
+            json!({ "photos": photos, "weights": weights, "input": input, "logits": logits });
         fs::write(path, dump.to_string()).with_context(|| path.display().to_string())?;
     }
     for (path, probabilities) in args.photos.iter().zip(softmax(logits, 1).iter_dim(0)) {
@@ -77,12 +84,4 @@ fn main() -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// The path of a file from Hugging Face, which is downloaded the first time.
-fn fetch([repository, file]: [&str; 2], cache: Option<&Path>) -> Result<PathBuf> {
-    let hub = cache.into_iter().fold(HFClient::builder(), |hub, cache| hub.cache_dir(cache));
-    let (owner, name) = split_id(repository);
-    let download = hub.build_sync()?.model(owner, name).download_file().filename(file).send();
-    download.with_context(|| format!("cannot download {file} of {repository}"))
 }
