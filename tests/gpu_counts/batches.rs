@@ -17,7 +17,10 @@ fn windows_take_one_launch_and_one_shader(gpu: &Gpu) {
     let options = ImageOptions::new().with_mean([0.1, 0.2, 0.3]).with_std(0.5);
     let view = |i: usize| {
         let view = match i % 2 {
-            0 => ImageView::new(&bytes, [1 + i % 80, 80 - i % 7, 3]),
+            0 => {
+                let [height, width] = [1 + i % 80, 80 - i % 7];
+                ImageView::new(&bytes[..height * width * 3], [height, width, 3])
+            }
             _ => ImageView::planar(&bytes, [3, 9, 1 + i % 50]).with_row_stride(64),
         };
         view.with_origin(3 - i as i32 % 9, i % 5).with_mirror(i.is_multiple_of(3))

@@ -23,7 +23,7 @@ const OP: &str = "image_batch";
 ///
 /// # Panics
 ///
-/// If there is no view, the views differ in their channels, a buffer is too short for its shape
+/// If there is no view, the views differ in their channels, a buffer does not fit its shape
 /// and stride, a stride is below its row's length, an origin or a size overflows, the options do
 /// not fit the channels, or the device lacks the dtype.
 ///

@@ -38,7 +38,9 @@ pub struct ImageView<'a, S> {
 
 impl<'a, S: Sample> ImageView<'a, S> {
     /// An image of shape `[height, width, channels]`, with each pixel's samples side by side.
-    /// What `samples` holds beyond it is ignored.
+    ///
+    /// Unless there is a [row stride](Self::with_row_stride), `samples` must hold exactly that many.
+    /// So an RGBA buffer that is described as RGB is refused.
     pub fn new(samples: &'a [S], [height, width, channels]: [usize; 3]) -> Self {
         let size = [height, width];
         Self {
@@ -53,6 +55,7 @@ impl<'a, S: Sample> ImageView<'a, S> {
     }
 
     /// An image of shape `[channels, height, width]`: all rows of one channel, then of the next.
+    /// Its length must be exact, as for [`new`](Self::new).
     ///
     /// ```
     /// use burn::prelude::*;
@@ -67,7 +70,7 @@ impl<'a, S: Sample> ImageView<'a, S> {
     }
 
     /// The samples, not bytes, from the start of one row to the start of the next. The last row
-    /// need not be that long.
+    /// need not be that long, and whatever follows it in the buffer is ignored.
     pub fn with_row_stride(self, samples: impl Integer) -> Self {
         Self { row_stride: Some(samples.widen()), ..self }
     }
@@ -107,6 +110,11 @@ impl<'a, S: Sample> ImageView<'a, S> {
         }
         let needed = if rows * row == 0 { 0 } else { (rows - 1) * stride + row };
         let len = self.samples.len();
+        ensure!(
+            call,
+            self.row_stride.is_some() || len as i128 == needed,
+            "item {index} has {len} samples; shape {shape:?} without a row stride needs exactly {needed}"
+        );
         ensure!(
             call,
             len as i128 >= needed,

@@ -42,8 +42,14 @@ fn views(device: &Device) {
         let result = try_image_batch(&[good, good, view], [2, 2], &options, device);
         fails(result, kind, &format!("image_batch: item 2{message}"));
     };
-    let short = " has 23 samples; shape [2, 4, 3] with row stride 12 needs 24";
+    let short = " has 23 samples; shape [2, 4, 3] without a row stride needs exactly 24";
     check(ImageView::new(&bytes[1..], [2, 4, 3]), InvalidArgument, short);
+    // RGBA described as RGB, and a buffer for an image of no pixels.
+    let long = " has 24 samples; shape [2, 3, 3] without a row stride needs exactly 18";
+    check(ImageView::new(&bytes, [2, 3, 3]), InvalidArgument, long);
+    let long = " has 24 samples; shape [3, 3, 2] without a row stride needs exactly 18";
+    check(ImageView::planar(&bytes, [3, 3, 2]), InvalidArgument, long);
+    check(ImageView::new(&bytes, [0, 4, 3]), InvalidArgument, " has 24 samples");
     check(good.with_row_stride(13), InvalidArgument, " has 24 samples");
     let short = " has 24 samples; shape [3, 2, 4] with row stride 5 needs 29";
     check(ImageView::planar(&bytes, [3, 2, 4]).with_row_stride(5), InvalidArgument, short);
