@@ -147,7 +147,12 @@ impl Workload {
         // Fusion would skip a forward pass whose result nothing holds.
         let mut results = vec![if materialise.output { materialised(y) } else { y }];
         if backward {
-            let gradients = results[0].clone().gradients(None, inputs).into_iter();
+            // An identity returns its input, and Burn starts only one backward pass from a leaf.
+            let root = match Dispatch::float_is_require_grad(&results[0].0) {
+                true => results[0].clone().reshape(results[0].shape()),
+                false => results[0].clone(),
+            };
+            let gradients = root.gradients(None, inputs).into_iter();
             results
                 .extend(gradients.map(|x| if materialise.gradients { materialised(x) } else { x }));
         }

@@ -1,13 +1,22 @@
 use burn::{
-    config::Config,
     module::Module,
     tensor::{Tensor, kind::Basic},
 };
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{
     Block, BlockOrder, DepthSpaceExt,
     error::{Call, OrPanic},
+    ops::stored::OneOrList,
 };
+
+/// Reads a block. As in the methods, one number stands for two spatial axes.
+fn block<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<usize>, D::Error> {
+    Ok(match OneOrList::deserialize(deserializer)? {
+        OneOrList::One(size) => vec![size; 2],
+        OneOrList::List(sizes) => sizes,
+    })
+}
 
 /// The configuration of a [`DepthToSpace`].
 ///
@@ -16,16 +25,26 @@ use crate::{
 ///
 /// assert_eq!(DepthToSpaceConfig::new(vec![2, 2], BlockOrder::CRD).block, [2, 2]);
 /// ```
-#[derive(Config, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+// The name that Burn's derive gives it, which some formats store.
+#[serde(deny_unknown_fields, rename = "DepthToSpaceConfigSerde")]
 #[non_exhaustive]
 pub struct DepthToSpaceConfig {
     /// The block's size on each of one to three spatial axes.
+    #[serde(deserialize_with = "block")]
     pub block: Vec<usize>,
     /// There is no default, since the frameworks disagree.
     pub order: BlockOrder,
 }
 
+super::config!(DepthToSpaceConfig);
+
 impl DepthToSpaceConfig {
+    /// A configuration with this block and order.
+    pub fn new(block: Vec<usize>, order: BlockOrder) -> Self {
+        Self { block, order }
+    }
+
     /// Makes the module.
     ///
     /// # Panics
@@ -74,16 +93,26 @@ super::display!(DepthToSpace { block: "{:?}", order: "{}" });
 ///
 /// assert_eq!(SpaceToDepthConfig::new(vec![2, 2], BlockOrder::CRD).block, [2, 2]);
 /// ```
-#[derive(Config, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+// The name that Burn's derive gives it, which some formats store.
+#[serde(deny_unknown_fields, rename = "SpaceToDepthConfigSerde")]
 #[non_exhaustive]
 pub struct SpaceToDepthConfig {
     /// The block's size on each of one to three spatial axes.
+    #[serde(deserialize_with = "block")]
     pub block: Vec<usize>,
     /// There is no default, since the frameworks disagree.
     pub order: BlockOrder,
 }
 
+super::config!(SpaceToDepthConfig);
+
 impl SpaceToDepthConfig {
+    /// A configuration with this block and order.
+    pub fn new(block: Vec<usize>, order: BlockOrder) -> Self {
+        Self { block, order }
+    }
+
     /// Makes the module.
     ///
     /// # Panics

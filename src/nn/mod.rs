@@ -1,8 +1,11 @@
 //! The ops as modules, in the style of `burn::nn`.
 //!
 //! None has parameters, so they add nothing to a model's record, and weights from PyTorch load into
-//! a model that holds them. A config's JSON stays readable in every later release, and may
-//! leave out a field that has a default. `init` panics on a config that fits no tensor.
+//! a model that holds them. `init` panics on a config that fits no tensor.
+//!
+//! A config can be stored as JSON, or in a binary format such as MessagePack or postcard, and opens
+//! in every later release. Its JSON may leave out a field that has a default, and may give one value
+//! in place of a list where the op's method takes one, as in `"mean": 0.5`. An unknown key is refused.
 
 mod depth_space;
 mod normalize;
@@ -30,8 +33,8 @@ macro_rules! display {
 }
 use display;
 
-/// Makes a struct a `Config`. Burn's derive refuses JSON that leaves out a field with a default, so
-/// a config that has one derives serde's traits instead.
+/// Makes a struct a `Config`. Burn's derive ignores unknown keys, and refuses JSON that leaves out a
+/// field with a default, so our configs derive serde's traits instead.
 macro_rules! config {
     ($config:ty) => {
         impl burn::config::Config for $config {}

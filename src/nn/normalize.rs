@@ -27,14 +27,14 @@ const IMAGE_CHANNELS: isize = -3;
 /// ```
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 // The name that Burn's derive gives it, which some formats store.
-#[serde(default, rename = "ImageNormalizeConfigSerde")]
+#[serde(default, deny_unknown_fields, rename = "ImageNormalizeConfigSerde")]
 #[non_exhaustive]
 pub struct ImageNormalizeConfig {
     /// One mean for all channels, or one for each. The default is 0.
-    #[serde(deserialize_with = "stored::list")]
+    #[serde(deserialize_with = "stored::floats")]
     pub mean: Vec<f64>,
     /// One standard deviation for all channels, or one for each. The default is 1.
-    #[serde(deserialize_with = "stored::list")]
+    #[serde(deserialize_with = "stored::floats")]
     pub std: Vec<f64>,
     /// The channels' axis. The default is -3, which in a video is time.
     pub dim: isize,

@@ -2,9 +2,13 @@ use burn::{
     module::Module,
     tensor::{Tensor, kind::Basic},
 };
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Border, PadExt, Pads, error::OrPanic, ops::pad::check_arguments};
+use crate::{
+    Border, PadExt, Pads,
+    error::OrPanic,
+    ops::{pad::check_arguments, stored::OneOrList},
+};
 
 /// The configuration of a [`Pad`].
 ///
@@ -15,13 +19,13 @@ use crate::{Border, PadExt, Pads, error::OrPanic, ops::pad::check_arguments};
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 // The name that Burn's derive gives it, which some formats store.
-#[serde(rename = "PadConfigSerde")]
+#[serde(deny_unknown_fields, rename = "PadConfigSerde")]
 #[non_exhaustive]
 pub struct PadConfig {
     /// How much to pad.
     pub pads: Pads,
     /// One border for all the axes in `pads`, or one for each. The default is zeros.
-    #[serde(default = "zeros")]
+    #[serde(default = "zeros", deserialize_with = "borders")]
     pub borders: Vec<Border>,
 }
 
@@ -29,6 +33,10 @@ super::config!(PadConfig);
 
 fn zeros() -> Vec<Border> {
     vec![Border::constant(0)]
+}
+
+fn borders<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Border>, D::Error> {
+    OneOrList::deserialize(deserializer).map(OneOrList::into_list)
 }
 
 impl PadConfig {

@@ -8,8 +8,11 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::{
-    error::OrPanic,
-    ops::pattern::{self, PatternExt, PatternOp, check_pattern},
+    error::{Call, Error, OrPanic, ensure},
+    ops::{
+        pattern::{self, PatternExt, PatternOp, check_pattern},
+        stored,
+    },
 };
 
 type Sizes = BTreeMap<String, usize>;
@@ -18,14 +21,27 @@ fn borrowed(sizes: &Sizes) -> SmallVec<[(&str, usize); 8]> {
     sizes.iter().map(|(name, &len)| (name.as_str(), len)).collect()
 }
 
+fn owned(config: &'static str, list: &[(&str, usize)]) -> Result<Sizes, Error> {
+    let mut sizes = Sizes::new();
+    for &(name, len) in list {
+        let first = *sizes.entry(name.into()).or_insert(len);
+        ensure!(Call::new(config, &[]), first == len, "`{name}` has two sizes, {first} and {len}");
+    }
+    Ok(sizes)
+}
+
 /// What the three configs have in common.
 macro_rules! pattern_config {
     ($config:ty) => {
         impl $config {
             /// Sets the lengths that an input's shape leaves open.
+            ///
+            /// # Panics
+            ///
+            /// If a name is given two different lengths.
+            #[track_caller]
             pub fn with_sizes(self, sizes: &[(&str, usize)]) -> Self {
-                let sizes = sizes.iter().map(|&(name, len)| (name.into(), len)).collect();
-                Self { sizes, ..self }
+                Self { sizes: owned(stringify!($config), sizes).or_panic(), ..self }
             }
 
             #[track_caller]
@@ -51,12 +67,13 @@ pattern_config!(ReduceConfig);
 /// assert_eq!(config.sizes["h"], 8);
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct RearrangeConfig {
     /// The pattern, in einops' notation.
     pub pattern: String,
     /// The lengths of its axes that an input's shape leaves open.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "stored::sizes")]
     pub sizes: BTreeMap<String, usize>,
 }
 
@@ -120,12 +137,13 @@ super::display!(Rearrange { pattern: "{:?}", sizes: "{:?}" });
 /// assert_eq!(RepeatConfig::new("d -> n d").with_sizes(&[("n", 3)]).sizes["n"], 3);
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct RepeatConfig {
     /// The pattern, in einops' notation.
     pub pattern: String,
     /// The lengths of its new axes, and of others that an input's shape leaves open.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "stored::sizes")]
     pub sizes: BTreeMap<String, usize>,
 }
 
@@ -187,6 +205,7 @@ super::display!(Repeat { pattern: "{:?}", sizes: "{:?}" });
 /// assert_eq!(ReduceConfig::new("b n d -> b d", Reduce::Mean).reduction, Reduce::Mean);
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ReduceConfig {
     /// The pattern, in einops' notation.
@@ -194,7 +213,7 @@ pub struct ReduceConfig {
     /// How the elements along the dropped axes are combined.
     pub reduction: pattern::Reduce,
     /// The lengths of its axes that an input's shape leaves open.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "stored::sizes")]
     pub sizes: BTreeMap<String, usize>,
 }
 

@@ -1,8 +1,9 @@
 //! Checks and conversions that the families share.
 
 use burn::tensor::Shape;
+use smallvec::SmallVec;
 
-use crate::error::{Call, Error};
+use crate::error::{Call, Error, ensure};
 
 mod sealed {
     pub trait Widen {
@@ -71,7 +72,21 @@ pub(crate) use from_lists;
 impl Call<'_> {
     /// Resolves a possibly negative `dim` against the input's rank.
     pub fn axis(self, dim: isize) -> Result<usize, Error> {
-        let rank = self.shape.len();
+        self.axis_in(dim, self.shape.len())
+    }
+
+    /// Resolves a list of possibly negative `dims` against `rank`. No axis may be named twice.
+    pub fn distinct_axes(self, dims: &[isize], rank: usize) -> Result<SmallVec<[usize; 4]>, Error> {
+        let mut axes = SmallVec::new();
+        for &dim in dims {
+            let axis = self.axis_in(dim, rank)?;
+            ensure!(self, !axes.contains(&axis), "dims {dims:?} name axis {axis} twice");
+            axes.push(axis);
+        }
+        Ok(axes)
+    }
+
+    fn axis_in(self, dim: isize, rank: usize) -> Result<usize, Error> {
         let axis = match usize::try_from(dim) {
             Ok(axis) => Some(axis),
             Err(_) => rank.checked_add_signed(dim),

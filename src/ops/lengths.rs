@@ -8,7 +8,7 @@ use burn::{
 };
 
 use crate::{
-    dispatch::{Operand, route},
+    dispatch::{KnownDevice, Operand, route},
     error::{Call, Error, OrPanic, ensure},
     task::{AxisMap, Edge, Extra, Kernel, Padding, Rule},
 };
@@ -76,16 +76,20 @@ impl Lengths {
             return Tensor::from_data(TensorData::new(lengths.collect(), [count]), &self.device);
         };
         let lengths = Tensor::<2, Int>::from_dispatch(lengths).reshape([count]);
-        // Counts are scanned without autodiff, which the batch's device may have.
         let lengths = lengths.cast(self.device.settings().int_dtype);
-        if self.device.is_autodiff() { lengths.autodiff() } else { lengths }
+        // The counts were added up without autodiff. The result needs the batch's, and its way of
+        // checkpointing too, or Burn refuses an op on the two.
+        match self.device.gradient_checkpointing_strategy() {
+            Some(strategy) => lengths.autodiff().with_gradient_checkpointing_strategy(strategy),
+            None => lengths,
+        }
     }
 
     /// A mask `[N, length of dim]` that is true on padding, as Burn's attention takes it.
     ///
     /// # Panics
     ///
-    /// If `dim` is out of range, or is the axis of the items.
+    /// If `dim` is out of range or is the axis of the items, or if the mask is too large.
     #[track_caller]
     pub fn mask(&self, dim: impl AsIndex) -> Tensor<2, Bool> {
         self.mask_dims(&[dim])
@@ -95,7 +99,7 @@ impl Lengths {
     ///
     /// # Panics
     ///
-    /// If a dim is out of range or is the axis of the items, or if `D` is not `1 + dims.len()`.
+    /// As [`mask`](Self::mask) does, or if `D` is not `1 + dims.len()`.
     ///
     /// ```
     /// use burn::prelude::*;
@@ -119,21 +123,37 @@ impl Lengths {
         ensure!(call, rank == needed, "a mask of dims {dims:?} has rank {needed}, not {rank}");
         let axes = dims.iter().map(|&dim| self.axis(dim)).collect::<Result<Vec<_>, _>>()?;
         let lens = std::iter::once(0).chain(axes.iter().copied()).map(|axis| self.batch[axis]);
-        let mut shape = call.output_shape(lens.map(|len| len as i128), format_args!("{dims:?}"))?;
+        let mut shape =
+            call.output_shape(lens.map(|len| len as i128), format_args!("dims {dims:?}"))?;
         let (dtype, device) = (self.device.settings().bool_dtype.into(), self.device.as_dispatch());
         if shape.contains(&0) {
             return Ok(Operand::zeros(shape, dtype, device));
         }
+        self.check_room(shape.clone(), dtype)?;
         // Each axis in turn grows from one element to three runs: padding, the item, and padding.
         shape[1..].fill(1);
         let mut mask = Operand::zeros(shape, dtype, device);
         for (place, axis) in (1..).zip(axes) {
-            let len = self.batch[axis];
-            let runs = AxisMap::new(3, len, Rule::Runs { longest: len, per_item: true });
+            let runs = three_runs(self.batch[axis]);
             let ends = Extra::RunEnds(self.run_ends(axis));
             mask = self.gather(self.between(mask, place, [1, 1]), place, runs, ends);
         }
         Ok(mask)
+    }
+
+    /// Refuses a result that the device cannot hold. The passes that make a mask would refuse it
+    /// too, but with their own shapes in the error, and not the batch's.
+    fn check_room(&self, shape: Shape, dtype: DType) -> Result<(), Error> {
+        let (mut before, last) = (shape.clone(), shape.len() - 1);
+        before[last] = 3;
+        let last_pass = Kernel::along(self.op, before, last, three_runs(shape[last]));
+        route::check_room(self.device.as_dispatch().kind(), &[(&last_pass, dtype)]).map_err(|_| {
+            let bytes = shape.num_elements() as u128 * dtype.size() as u128;
+            Call::new(self.op, &self.batch).too_large(format_args!(
+                "the result {:?} needs {bytes} bytes, which the device cannot hold",
+                &shape[..]
+            ))
+        })
     }
 
     /// For each item, where it begins along `axis`, where it ends, and where the axis does.
@@ -172,12 +192,13 @@ impl Lengths {
         Ok(axis)
     }
 
-    /// [`Self::axis`], if the device's integers can hold its length.
+    /// [`Self::axis`], if the device can hold a length along it for each item.
     fn countable_axis(&self, dim: isize) -> Result<usize, Error> {
         let (axis, dtype) = (self.axis(dim)?, DType::from(self.device.settings().int_dtype));
         let (len, bits) = (self.batch[axis], 8 * dtype.size() - usize::from(dtype.is_int()));
         let call = Call::new(self.op, &self.batch);
         ensure!(call, (len as u128) < 1 << bits, "the length {len} of dim {dim} exceeds {dtype:?}");
+        self.check_room(Shape::new([self.batch[0]]), dtype)?;
         Ok(axis)
     }
 
@@ -198,4 +219,9 @@ impl Lengths {
             Spans::Ragged { .. } => 0..self.batch[axis],
         }
     }
+}
+
+/// Stretches three elements to `len`: the padding before an item, the item, and the padding after.
+fn three_runs(len: usize) -> AxisMap {
+    AxisMap::new(3, len, Rule::Runs { longest: len, per_item: true })
 }

@@ -59,6 +59,7 @@ from_lists!(Block, I, [I: Integer]);
 /// assert_eq!(focus.reshape([4]).into_data(), TensorData::from([1f32, 3., 2., 4.]));
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct BlockOrder {
     pub(super) mode: Mode,
     #[serde(default)]

@@ -19,7 +19,8 @@ use crate::{
 /// [`image_to_tensor_with`](crate::ImageExt::image_to_tensor_with) go one way, and
 /// [`image_into_bytes`](crate::image_into_bytes) the other.
 ///
-/// It can be a field of a `Config`, or be stored as one. A field that is left out takes its default.
+/// It can be a field of a `Config`, or be stored as one. A field that is left out takes its default,
+/// and an unknown key is refused.
 ///
 /// ```
 /// use burn::prelude::*;
@@ -31,11 +32,11 @@ use crate::{
 /// assert_eq!(x.into_data(), TensorData::from([[[3f32]], [[2.]], [[1.]]]));
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct ImageOptions {
     mean: PerChannel,
     std: PerChannel,
-    #[serde(deserialize_with = "stored::optional")]
+    #[serde(serialize_with = "stored::write_optional", deserialize_with = "stored::optional")]
     scale: Option<f64>,
     bgr: bool,
     drop_alpha: bool,

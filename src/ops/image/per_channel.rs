@@ -7,10 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::{
     error::{AsWritten, Call, Error, ensure},
-    ops::{
-        args::from_lists,
-        stored::{self, Stored},
-    },
+    ops::{args::from_lists, stored},
     task::Coefficients,
 };
 
@@ -62,20 +59,7 @@ impl Serialize for PerChannel {
 
 impl<'de> Deserialize<'de> for PerChannel {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged, expecting = "expected a number or a list of numbers")]
-        enum Written {
-            One(Stored<f64>),
-            Each(#[serde(deserialize_with = "stored::list")] Vec<f64>),
-        }
-
-        if !deserializer.is_human_readable() {
-            return Vec::<f64>::deserialize(deserializer).map(Self::from);
-        }
-        Ok(match Written::deserialize(deserializer)? {
-            Written::One(Stored(value)) => value.into(),
-            Written::Each(values) => values.into(),
-        })
+        stored::floats(deserializer).map(Self::from)
     }
 }
 

@@ -46,7 +46,8 @@ pub enum Border {
     Minimum(Option<(usize, usize)>),
     /// The mean. Integers round half to even.
     Mean(Option<(usize, usize)>),
-    /// The median: `2 2 | 1 2 4 | 2 2`. On a GPU it is computed on the host.
+    /// The median: `2 2 | 1 2 4 | 2 2`. A GPU leaves a median of more than 16,384 elements to the
+    /// host, as it does any computed border on an axis of more than 2^20.
     Median(Option<(usize, usize)>),
 }
 

@@ -122,21 +122,14 @@ impl fmt::Debug for Fill {
 
 impl Serialize for Fill {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0 {
-            Number::Int(value) if value < 0 => serializer.serialize_i64(value as i64),
-            Number::Int(value) => serializer.serialize_u64(value as u64),
-            Number::Float(f64::INFINITY) => serializer.serialize_str("inf"),
-            Number::Float(f64::NEG_INFINITY) => serializer.serialize_str("-inf"),
-            Number::Float(value) if value.is_nan() => serializer.serialize_str("nan"),
-            Number::Float(value) => serializer.serialize_f64(value),
-        }
+        stored::write_fill(self.0, serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Fill {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         const INTEGERS: RangeInclusive<i128> = i64::MIN as i128..=u64::MAX as i128;
-        Ok(Self(match stored::number(deserializer)? {
+        Ok(Self(match stored::read_fill(deserializer)? {
             Number::Int(value) if !INTEGERS.contains(&value) => Number::Float(value as f64),
             number => number,
         }))

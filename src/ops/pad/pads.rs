@@ -3,14 +3,14 @@
 use std::fmt;
 
 use burn::tensor::AsIndex;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use smallvec::{SmallVec, smallvec};
 
 use crate::{
     error::{Call, Error, ensure},
     ops::{
         args::{Integer, from_lists},
-        stored,
+        stored::{self, OneOrList, Stored},
     },
 };
 
@@ -21,11 +21,23 @@ use crate::{
 ///
 /// assert_eq!(Widths::from(2usize), Widths::from((2, 2)));
 /// ```
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Widths(
-    #[serde(deserialize_with = "stored::one")] pub(super) i128,
-    #[serde(deserialize_with = "stored::one")] pub(super) i128,
-);
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Widths(pub(super) i128, pub(super) i128);
+
+impl<'de> Deserialize<'de> for Widths {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if !deserializer.is_human_readable() {
+            return <(i128, i128)>::deserialize(deserializer).map(Self::from);
+        }
+        match OneOrList::<Stored<i128>>::deserialize(deserializer)? {
+            OneOrList::One(Stored(both)) => Ok(both.into()),
+            OneOrList::List(widths) => match widths[..] {
+                [Stored(before), Stored(after)] => Ok(Self(before, after)),
+                _ => Err(de::Error::invalid_length(widths.len(), &"a width before and one after")),
+            },
+        }
+    }
+}
 
 impl<I: Integer> From<I> for Widths {
     fn from(width: I) -> Self {
@@ -67,9 +79,9 @@ impl fmt::Debug for Widths {
 pub struct Pads(Notation);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
 enum Notation {
-    Trailing(Vec<Widths>),
+    Trailing(#[serde(deserialize_with = "pairs")] Vec<Widths>),
     All(Widths),
     Dim(isize, Widths),
     Torch(#[serde(deserialize_with = "stored::list")] Vec<i128>),
@@ -78,6 +90,12 @@ enum Notation {
         pads: Vec<i128>,
         axes: Option<Vec<i64>>,
     },
+}
+
+/// Each entry must be a pair. Otherwise `[1, 2]`, meant for one axis, would pad two.
+fn pairs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Widths>, D::Error> {
+    let pairs = Vec::<(Stored<i128>, Stored<i128>)>::deserialize(deserializer)?;
+    Ok(pairs.into_iter().map(|(Stored(before), Stored(after))| Widths(before, after)).collect())
 }
 
 /// Each axis's widths, or `None` for an axis that the pad does not name.

@@ -26,10 +26,6 @@ pub(super) fn known_lengths(request: &Request, pattern: &Pattern) -> Result<Know
         let earlier = known[pattern.find(name).ok_or_else(absent)?].replace(len);
         ensure!(request, earlier.is_none(), "`{name}` has two sizes");
     }
-    for (i, name) in pattern.names.iter().enumerate() {
-        let found = known[i].is_some() || pattern.left.has(i);
-        ensure!(request, found, "the new axis {name} needs a size");
-    }
     for group in &pattern.left.0 {
         let text = &request.pattern[group.span.clone()];
         let mut unknown = group.members.iter().filter(|&&i| known[i].is_none());
@@ -45,25 +41,40 @@ pub(super) fn known_lengths(request: &Request, pattern: &Pattern) -> Result<Know
     Ok(known)
 }
 
-/// Only a reduction drops axes, and only a repeat adds them.
+/// Only a reduction drops axes, and only a repeat adds them. The error names every axis at fault,
+/// since a misspelt name leaves one on each side.
 fn check_sides(request: &Request, pattern: &Pattern) -> Result<(), Error> {
+    let mut faults = Vec::new();
+    for (i, name) in pattern.names.iter().enumerate() {
+        // Two equal numbers are two axes, with the same fault.
+        if let Some(fault) = side_fault(request, pattern, i, name)
+            && !faults.contains(&fault)
+        {
+            faults.push(fault);
+        }
+    }
+    ensure!(request, faults.is_empty(), "{}", faults.join("; "));
+    Ok(())
+}
+
+/// What is wrong with the sides on which `name`, the pattern's name number `i`, stands.
+fn side_fault(request: &Request, pattern: &Pattern, i: usize, name: &Name) -> Option<String> {
     let on_both_sides = |number: &Name| {
         let same = || (0..pattern.names.len()).filter(|&i| pattern.names[i] == *number);
         same().any(|i| pattern.left.has(i)) && same().any(|i| pattern.right.has(i))
     };
-    for (i, name) in pattern.names.iter().enumerate() {
-        let fault = match (request.op, name, pattern.left.has(i), pattern.right.has(i)) {
-            (_, _, true, true) => continue,
-            (PatternOp::Reduce(_), _, true, _) | (PatternOp::Repeat, _, _, true) => continue,
-            (_, Name::Number(_), ..)
-                if request.op == PatternOp::Rearrange || on_both_sides(name) =>
-            {
-                "cannot be matched between the sides; name it, and pass its size"
-            }
-            (_, _, true, _) => "is only on the left, and only reduce_pattern drops an axis",
-            (_, _, false, _) => "is only on the right, and only repeat_pattern adds an axis",
-        };
-        return Err(request.invalid(format_args!("the axis {name} {fault}")));
-    }
-    Ok(())
+    let has_size = || request.sizes.iter().any(|(word, _)| name.is(word));
+    let fault = match (request.op, name, pattern.left.has(i), pattern.right.has(i)) {
+        (_, _, true, true) | (PatternOp::Reduce(_), _, true, _) => return None,
+        (PatternOp::Repeat, Name::Word(_), _, true) if !has_size() => {
+            return Some(format!("the new axis {name} needs a size"));
+        }
+        (PatternOp::Repeat, _, _, true) => return None,
+        (_, Name::Number(_), ..) if request.op == PatternOp::Rearrange || on_both_sides(name) => {
+            "cannot be matched between the sides; name it, and pass its size"
+        }
+        (_, _, true, _) => "is only on the left, and only reduce_pattern drops an axis",
+        (_, _, false, _) => "is only on the right, and only repeat_pattern adds an axis",
+    };
+    Some(format!("the axis {name} {fault}"))
 }

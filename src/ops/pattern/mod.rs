@@ -34,7 +34,7 @@ use crate::{
 /// A pattern names the input's axes, then after `->` the result's. Brackets group sub-axes into
 /// one axis, slowest first; `1` and `()` are axes of length 1; `...` stands for any number of axes.
 /// `sizes` gives the lengths that the input's shape leaves open. A result with no axes has shape
-/// `[1]`. `docs/patterns.md` has the whole grammar.
+/// `[1]`, and an empty left side takes that shape. `docs/patterns.md` has the whole grammar.
 ///
 /// # Panics
 ///

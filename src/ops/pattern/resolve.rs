@@ -85,7 +85,9 @@ struct Ellipsis {
 
 impl Ellipsis {
     fn new(request: &Request, pattern: &Pattern) -> Result<Self, Error> {
-        let (name, rank) = (pattern.ellipsis(), request.shape.len());
+        // Burn has no tensor of rank 0, so shape `[1]` stands for one, as it does in a result.
+        let is_scalar = pattern.left.0.is_empty() && request.shape == [1];
+        let (name, rank) = (pattern.ellipsis(), if is_scalar { 0 } else { request.shape.len() });
         let itself = usize::from(name.is_some());
         let written = pattern.left.0.len() - itself;
         ensure!(

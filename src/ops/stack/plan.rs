@@ -4,6 +4,7 @@ use burn::{
     backend::TensorMetadata,
     tensor::{DType, Shape},
 };
+use smallvec::{SmallVec, smallvec};
 
 use super::options::{Side, StackOptions};
 use crate::{
@@ -38,19 +39,13 @@ impl StackPlan {
         options: &StackOptions,
     ) -> Result<Self, Error> {
         let call = Call::new(OP, &[]);
-        let StackOptions { fill, side, size, multiple } = options;
+        let StackOptions { fill, side, size, multiple, dims } = options;
         let mut shapes = shapes.into_iter().map(Into::into).peekable();
         let mut largest = shapes.peek().cloned().ok_or_else(no_items)?;
         let rank = largest.len();
-        for (name, list, least) in [("size", size, 0), ("multiple", multiple, 1)] {
-            ensure!(
-                call,
-                list.len() <= rank,
-                "{name} {list:?} is too long for items of rank {rank}"
-            );
-            let valid = list.iter().all(|&len| len >= least);
-            ensure!(call, valid, "{name} {list:?} must be at least {least}");
-        }
+        let axes = dims.as_ref().map(|dims| call.distinct_axes(dims, rank)).transpose()?;
+        let fixed = per_axis("size", size, 0, axes.as_deref(), rank)?;
+        let steps = per_axis("multiple", multiple, 1, axes.as_deref(), rank)?;
         ensure!(call, !matches!(dtype, DType::QFloat(_)), "dtype {dtype:?} must be dequantized");
         let number = fill.to_dtype(dtype).ok_or_else(|| {
             call.invalid(format_args!("dtype {} cannot hold the fill {fill:?}", dtype.name()))
@@ -60,15 +55,16 @@ impl StackPlan {
         for shape in shapes {
             let shape = &shape[..];
             ensure!(call, shape.len() == rank, "item {count} has shape {shape:?}, not rank {rank}");
-            let fits = shape.iter().rev().zip(size.iter().rev()).all(|(&a, &b)| a as i128 <= b);
+            let fits = shape
+                .iter()
+                .zip(&fixed)
+                .all(|(&len, most)| most.is_none_or(|most| len as i128 <= most));
             ensure!(call, fits, "item {count} has shape {shape:?}, which exceeds size {size:?}");
             largest.iter_mut().zip(shape).for_each(|(largest, &len)| *largest = len.max(*largest));
             count += 1;
         }
         let lens = largest.iter().enumerate().map(|(axis, &largest)| {
-            let given = |list: &[i128]| (axis + list.len()).checked_sub(rank).map(|i| list[i]);
-            let (len, step) =
-                (given(size).unwrap_or(largest as i128), given(multiple).unwrap_or(1));
+            let (len, step) = (fixed[axis].unwrap_or(largest as i128), steps[axis].unwrap_or(1));
             len.saturating_add((-len).rem_euclid(step))
         });
         let cause = format_args!("size {size:?} and multiple {multiple:?}");
@@ -98,6 +94,29 @@ impl StackPlan {
         }
         dispatch::route::check_dtype(OP, &items[0], self.dtype)
     }
+}
+
+/// Checks the option `name`, and gives each axis of an item its entry in `list`, if it has one.
+/// The entries are for `axes`, or else for the last axes, and none may be below `least`.
+fn per_axis(
+    name: &str,
+    list: &[i128],
+    least: i128,
+    axes: Option<&[usize]>,
+    rank: usize,
+) -> Result<SmallVec<[Option<i128>; 6]>, Error> {
+    let call = Call::new(OP, &[]);
+    ensure!(call, list.len() <= rank, "{name} {list:?} is too long for items of rank {rank}");
+    ensure!(call, list.iter().all(|&len| len >= least), "{name} {list:?} must be at least {least}");
+    if let Some(axes) = axes {
+        let fits = list.is_empty() || list.len() == axes.len();
+        ensure!(call, fits, "{name} {list:?} must have one entry for each of dims {axes:?}");
+    }
+    let mut entries = smallvec![None; rank];
+    for (i, &entry) in list.iter().enumerate() {
+        entries[axes.map_or(rank - list.len() + i, |axes| axes[i])] = Some(entry);
+    }
+    Ok(entries)
 }
 
 pub(super) fn no_items() -> Error {

@@ -8,9 +8,9 @@ use burn::{
 use burn_shapeops::{
     Error,
     ErrorKind::{self, InvalidArgument, TooLarge},
-    ImageView,
+    ImageView, Lengths,
     backend::{StackOps, StackPlan},
-    pad_stack_with_lengths,
+    image_batch_with_lengths, pad_stack_with_lengths,
     prelude::*,
     try_image_batch, try_pad_stack,
 };
@@ -26,6 +26,7 @@ matrix!(
     counts,
     counts_may_checkpoint_otherwise,
     masks,
+    lengths_go_with_their_batch,
     foreign_plans
 );
 
@@ -143,6 +144,11 @@ fn stack_options(device: &Device) {
         "size [9, 9, 9] is too long for items of rank 2",
     );
     check(new().with_multiple([4, 0]), InvalidArgument, "multiple [4, 0] must be at least 1");
+    check(new().with_dims([2]), InvalidArgument, "dim 2 is out of range for rank 2");
+    check(new().with_dims([1, -1]), InvalidArgument, "dims [1, -1] name axis 1 twice");
+    let uneven = "multiple [4, 4] must have one entry for each of dims [0]";
+    check(new().with_dims([0]).with_multiple([4, 4]), InvalidArgument, uneven);
+    check(new().with_dims([0]).with_size([1]), InvalidArgument, "item 0 has shape [2, 3]");
     check(new().with_fill(0.5), InvalidArgument, "dtype i");
     check(new().with_multiple([u128::MAX]), TooLarge, "with size [] and multiple");
     check(new().with_size([1u64 << 40; 2]), TooLarge, "with size [1099511627776, 1099511627776]");
@@ -189,6 +195,40 @@ fn masks(device: &Device) {
     refused(|| lengths.along(0), "pad_stack", "dim 0 is the axis of the items");
     refused(|| lengths.mask(2), "pad_stack", "dim 2 is out of range for rank 2");
     refused(|| lengths.mask_dims::<3>(&[1]), "pad_stack", "a mask of dims [1] has rank 2, not 3");
+
+    let items = vec![Tensor::<2>::from_data(TensorData::full([1, 0], 0f32), device)];
+    let options = StackOptions::new().with_size([1u64 << 46, 0]);
+    let (_, lengths) = pad_stack_with_lengths::<2, 3, _>(items, &options);
+    refused(|| lengths.mask(1), "pad_stack", "the result [1, 70368744177664] needs");
+    refused(|| lengths.mask(1), "pad_stack", "(input shape [1, 70368744177664, 0])");
+}
+
+/// Burn refuses an op on two tensors that checkpoint in different ways.
+fn lengths_go_with_their_batch(device: &Device) {
+    let autodiff = device.clone().autodiff();
+    for device in [device.clone(), autodiff.clone(), autodiff.gradient_checkpointing()] {
+        let check = |batch: Tensor<2>, lengths: Lengths| {
+            let (along, mask) = (lengths.along(1), lengths.mask(1));
+            let strategy = device.gradient_checkpointing_strategy();
+            assert_eq!(along.gradient_checkpointing_strategy(), strategy);
+            assert_eq!(mask.gradient_checkpointing_strategy(), strategy);
+            let means = batch.mask_fill(mask, 0).sum_dim(1).reshape([2]) / along.float();
+            assert_eq!(means.into_data(), TensorData::from([1f32, 1.]));
+        };
+        let items = [1, 3].map(|len| Tensor::<1>::ones([len], &device));
+        let (batch, lengths) = pad_stack_with_lengths(items.into(), &StackOptions::new());
+        check(batch, lengths);
+        for size in [None, Some(5)] {
+            let counts = Tensor::from_ints([[1, 3], [2, 0]], &device);
+            let x = Tensor::<2>::ones([2, 2], &device);
+            let (batch, lengths) = x.repeat_interleave_rows_with_lengths(1, counts, size);
+            check(batch, lengths);
+        }
+        let views = [ImageView::new(&[255u8], [1, 1, 1]); 2];
+        let (batch, lengths) =
+            image_batch_with_lengths(&views, [1, 1], &ImageOptions::new(), &device);
+        check(batch.reshape([2, 1]), lengths);
+    }
 }
 
 fn foreign_plans(device: &Device) {

@@ -15,6 +15,7 @@ use crate::{
 matrix!(
     random_stacks,
     random_lengths,
+    named_axes,
     many_items,
     shared_items,
     mixed_autodiff,
@@ -100,6 +101,18 @@ fn random_lengths(device: &Device) {
         assert_eq!(batch.dims()[..], output);
         check_lengths(&lengths, &output, |item, axis| call.span(&output, item, axis));
     });
+}
+
+fn named_axes(device: &Device) {
+    let dims = |options: StackOptions| {
+        let frames = [5, 11].map(|len| Tensor::<2>::ones([len, 3], device));
+        pad_stack::<2, 3, _>(frames.into(), &options).dims()
+    };
+    let new = StackOptions::new;
+    assert_eq!(dims(new().with_multiple([8])), [2, 11, 8]);
+    assert_eq!(dims(new().with_dims([0]).with_multiple([8])), [2, 16, 3]);
+    assert_eq!(dims(new().with_dims([-2]).with_size([20]).with_multiple([8])), [2, 24, 3]);
+    assert_eq!(dims(new().with_dims([1, 0]).with_size([4, 12])), [2, 12, 4]);
 }
 
 /// The graph needs three levels of nodes for these, and several share a GPU's vector, or its word.

@@ -12,7 +12,11 @@ use burn_shapeops::{
 
 use crate::support::catch;
 
-matrix!(methods_check_the_rank_and_the_dtype, a_plan_is_for_one_shape_and_dtype);
+matrix!(
+    an_empty_left_side_takes_only_a_scalar,
+    methods_check_the_rank_and_the_dtype,
+    a_plan_is_for_one_shape_and_dtype
+);
 
 const SUM: PatternOp = PatternOp::Reduce(Reduce::Sum);
 
@@ -71,6 +75,14 @@ fn axes_that_do_not_fit_the_op() {
 }
 
 #[test]
+fn a_misspelt_name_is_reported_on_both_sides() {
+    refused(Rearrange, "a b -> a x", &[], "`b` is only on the left");
+    refused(Rearrange, "a b -> a x", &[], "`x` is only on the right");
+    refused(Repeat, "a b -> a x", &[], "`b` is only on the left");
+    refused(Repeat, "a b -> a x", &[], "the new axis `x` needs a size");
+}
+
+#[test]
 fn sizes_that_do_not_fit() {
     refused(SUM, "a b c -> a", &[], "for rank 3, and the input has rank 2");
     refused(SUM, "a ... b c -> a", &[], "for rank 3 or more");
@@ -122,6 +134,22 @@ fn limits() {
                 _ => assert!(outcome.unwrap_err().contains("more than 64 axes")),
             }
         }
+    }
+}
+
+fn an_empty_left_side_takes_only_a_scalar(device: &Device) {
+    let x =
+        Tensor::<2>::from_floats([[1., 2.], [3., 4.]], &device.clone().autodiff()).require_grad();
+    let total: Tensor<1> = x.clone().reduce_pattern("h w ->", Reduce::Sum, &[]);
+    for pattern in ["->", "-> 1"] {
+        assert_eq!(total.clone().rearrange::<1>(pattern, &[]).to_data(), TensorData::from([10f32]));
+    }
+    let each: Tensor<2> = total.repeat_pattern("-> b 2", &[("b", 3)]);
+    assert_eq!(each.to_data(), TensorData::from([[10f32; 2]; 3]));
+    assert_eq!(x.grad(&each.sum().backward()).unwrap().to_data(), TensorData::from([[6f32; 2]; 2]));
+    for shape in [vec![3], vec![0], vec![1, 1]] {
+        let error = pattern_output_shape(shape, Repeat, "-> 2", &[]).unwrap_err();
+        assert!(error.to_string().contains("the left side is for rank 0"), "{error}");
     }
 }
 
