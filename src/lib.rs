@@ -49,19 +49,30 @@ pub use ops::{
 
 /// The ops on backend primitives, for other Burn extensions.
 ///
-/// A plan checks an op's arguments against a shape, once. Its family's trait then runs it on the
-/// primitives of Flex, NdArray, CubeCL, `Dispatch`, or `Fusion` and `Autodiff` around them. The
-/// traits are sealed. Their methods panic if a tensor is not what the plan was made for, or if the
-/// device cannot hold the result.
+/// A [`Plan`](backend::Plan) checks an op's arguments against a shape, once.
+/// [`PlanOps`](backend::PlanOps) then runs it on the primitives of Flex, NdArray, CubeCL,
+/// `Dispatch`, or `Fusion` and `Autodiff` around them. Some families also have the two under names
+/// of their own, such as `PadPlan` and `PadOps`, with a method for each kind of tensor.
+///
+/// The traits are sealed. Their methods panic if a tensor is not what the plan was made for, or if
+/// the device cannot hold the result.
 pub mod backend {
-    pub use crate::ops::{
-        depth_space::{DepthSpaceOps, DepthSpacePlan},
-        image::{ImageOps, ImagePlan},
-        pad::{PadOps, PadPlan},
-        pattern::{PatternOps, PatternPlan},
-        repeat::{RepeatOps, RepeatPlan},
-        slice_sum::{SliceSumOps, SliceSumPlan},
-        stack::{StackOps, StackPlan},
+    pub use crate::{
+        dispatch::Operand,
+        ops::{
+            backend::{
+                DepthSpaceOps, ImageOps, PadOps, PatternOps, PlanOps, RepeatOps, SliceSumOps,
+                StackOps,
+            },
+            depth_space::DepthSpacePlan,
+            image::ImagePlan,
+            pad::PadPlan,
+            pattern::PatternPlan,
+            plan::Plan,
+            repeat::RepeatPlan,
+            slice_sum::SliceSumPlan,
+            stack::StackPlan,
+        },
     };
 }
 

@@ -19,4 +19,4 @@ pub use device::is_accelerated;
 pub(crate) use primitives::Primitives;
 
 // It is defined beside the stock kernels, which are written in its methods.
-pub(crate) use crate::kernels::stock::Operand;
+pub use crate::kernels::stock::Operand;

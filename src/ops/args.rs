@@ -28,7 +28,7 @@ macro_rules! integers {
     ($($ty:ty)*) => {$(
         impl Widen for $ty {
             fn widen(self) -> i128 {
-                // Only a `u128` can fail, and it is as much too large either way.
+                // Only a `u128` can fail, and `i128::MAX` is refused as too large just as well.
                 i128::try_from(self).unwrap_or(i128::MAX)
             }
         }

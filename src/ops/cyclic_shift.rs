@@ -1,14 +1,14 @@
 //! `cyclic_shift`: Burn's `roll`, in one pass.
 
-use burn::{
-    backend::TensorMetadata,
-    tensor::{AsIndex, Shape, Tensor, kind::Basic},
-};
+use burn::tensor::{AsIndex, Shape, Tensor, kind::Basic};
 use smallvec::{SmallVec, smallvec};
 
-use super::tensor::{self, Sealed, primitive};
+use super::{
+    plan::Plan,
+    tensor::{Sealed, apply},
+};
 use crate::{
-    error::{Call, Error, OrPanic, ensure},
+    error::{Call, Error, ensure},
     task::{AxisMap, Kernel, Task},
 };
 
@@ -35,8 +35,7 @@ pub trait CyclicShiftExt: Sized + Sealed {
 impl<const D: usize, K: Basic> CyclicShiftExt for Tensor<D, K> {
     #[track_caller]
     fn cyclic_shift<S: AsIndex, A: AsIndex>(self, shifts: &[S], dims: &[A]) -> Self {
-        let x = primitive(self);
-        tensor::run(&plan(x.shape(), &indices(shifts), &indices(dims)).or_panic(), x)
+        apply(self, |shape, _| Plan::cyclic_shift(shape, &indices(shifts), &indices(dims)))
     }
 }
 
@@ -44,16 +43,28 @@ fn indices(values: &[impl AsIndex]) -> SmallVec<[isize; 4]> {
     values.iter().map(|value| value.as_index()).collect()
 }
 
-fn plan(shape: Shape, shifts: &[isize], dims: &[isize]) -> Result<Kernel, Error> {
-    let call = Call::new("cyclic_shift", &shape);
-    ensure!(call, shifts.len() == dims.len(), "shifts {shifts:?} must be as many as dims {dims:?}");
-    let mut totals: SmallVec<[i128; 6]> = smallvec![0; shape.len()];
-    for (&shift, &dim) in shifts.iter().zip(dims) {
-        totals[call.axis(dim)?] += shift as i128;
+impl Plan {
+    /// Plans [`CyclicShiftExt::cyclic_shift`] for an input of this shape.
+    pub fn cyclic_shift(
+        shape: impl Into<Shape>,
+        shifts: &[isize],
+        dims: &[isize],
+    ) -> Result<Self, Error> {
+        let shape = shape.into();
+        let call = Call::new("cyclic_shift", &shape).check_input()?;
+        ensure!(
+            call,
+            shifts.len() == dims.len(),
+            "shifts {shifts:?} must be as many as dims {dims:?}"
+        );
+        let mut totals: SmallVec<[i128; 6]> = smallvec![0; shape.len()];
+        for (&shift, &dim) in shifts.iter().zip(dims) {
+            totals[call.axis(dim)?] += shift as i128;
+        }
+        let map = |(&len, total): (&usize, i128)| {
+            AxisMap::rotate(len, total.rem_euclid(len.max(1) as i128) as usize)
+        };
+        let task = Task::gather(shape.iter().zip(totals).map(map).collect());
+        Ok(Self::of_kernel(Kernel::new(call.op, shape.clone(), shape, task)))
     }
-    let map = |(&len, total): (&usize, i128)| {
-        AxisMap::rotate(len, total.rem_euclid(len.max(1) as i128) as usize)
-    };
-    let task = Task::gather(shape.iter().zip(totals).map(map).collect());
-    Ok(Kernel::new(call.op, shape.clone(), shape, task))
 }

@@ -36,12 +36,13 @@ pub struct Lengths {
     spans: Spans,
 }
 
+/// Where the items lie in a batch.
 #[derive(Clone, Debug)]
 pub(super) enum Spans {
     /// Each item's indices along each of its axes.
     Known(Vec<Range<usize>>),
-    /// Only this axis is padded, at its end. The lengths are `[N, 1]`, in the dtype of run ends.
-    /// Without them, all are 0.
+    /// Only this axis is padded, at its end, and only the device knows by how much. The lengths have
+    /// shape `[N, 1]`, and the dtype that the device's kernels take run ends in. `None` means all 0.
     Ragged { axis: usize, lengths: Option<Box<DispatchTensor>> },
 }
 

@@ -1,12 +1,15 @@
-//! What each op means. A folder for each family: its methods, arguments, plan and backend trait.
+//! What each op means. A folder for each family has its methods, its arguments, and the checks that
+//! turn them into a [`plan::Plan`].
 
 pub(crate) mod args;
+pub(crate) mod backend;
 pub(crate) mod cyclic_shift;
 pub(crate) mod depth_space;
 pub(crate) mod image;
 pub(crate) mod lengths;
 pub(crate) mod pad;
 pub(crate) mod pattern;
+pub(crate) mod plan;
 pub(crate) mod repeat;
 pub(crate) mod slice_sum;
 pub(crate) mod stack;

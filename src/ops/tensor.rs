@@ -1,19 +1,20 @@
-//! Between `Tensor` and the backend traits.
+//! Between Burn's `Tensor` and a [`Plan`].
 
 use burn::{
     backend::{Dispatch, DispatchTensor, TensorMetadata, TensorPrimitive},
     tensor::{
-        DType, Tensor,
+        DType, Shape, Tensor,
         kind::{Basic, Kind},
     },
 };
 
+use super::plan::Plan;
 use crate::{
-    dispatch::{Operand, route},
-    task::Kernel,
+    dispatch::Operand,
+    error::{Error, OrPanic, ensure},
 };
 
-/// Unwraps a tensor for the backend traits, dequantizing it if need be.
+/// Unwraps a tensor, dequantizing it if need be.
 pub(super) fn primitive<const D: usize, K: Basic>(tensor: Tensor<D, K>) -> DispatchTensor {
     let tensor = tensor.into_dispatch();
     match tensor.dtype() {
@@ -31,24 +32,27 @@ pub(super) fn operand<K: Basic>(x: DispatchTensor) -> Operand<Dispatch> {
     }
 }
 
-/// Runs a kernel on a tensor from [`primitive`], for an op that has no backend trait.
+/// The body of a method with one input: plans the op for the shape and dtype of `x`, and runs it.
 #[track_caller]
-pub(super) fn run<const D: usize, K: Basic>(kernel: &Kernel, x: DispatchTensor) -> Tensor<D, K> {
-    Tensor::from_dispatch(route::unary(kernel, operand::<K>(x)).into_any())
+pub(super) fn apply<const D: usize, const R: usize, K: Basic, P: AsRef<Plan>>(
+    x: Tensor<D, K>,
+    plan: impl FnOnce(Shape, DType) -> Result<P, Error>,
+) -> Tensor<R, K> {
+    let x = operand::<K>(primitive(x));
+    let plan = plan(x.shape(), x.dtype()).or_panic();
+    run(plan.as_ref(), [x]).or_panic()
 }
 
-/// Calls the backend trait method for the tensor kind `$kind`, and wraps its result.
-macro_rules! by_kind {
-    ($kind:ty, [$float:ident, $int:ident, $bool:ident] $args:tt) => {{
-        use burn::{backend::Dispatch, tensor::kind::Kind};
-        burn::tensor::Tensor::from_dispatch(match <$kind>::KIND {
-            Kind::Float => Dispatch::$float $args,
-            Kind::Int => Dispatch::$int $args,
-            Kind::Bool => Dispatch::$bool $args,
-        })
-    }};
+/// Runs a plan, and wraps its result, which must have rank `R` and kind `K`.
+#[track_caller]
+pub(super) fn run<const R: usize, K: Basic>(
+    plan: &Plan,
+    inputs: impl IntoIterator<Item = Operand<Dispatch>>,
+) -> Result<Tensor<R, K>, Error> {
+    let output = &plan.output_shape()[..];
+    ensure!(plan.call(), output.len() == R, "the result {output:?} does not have rank {R}");
+    Ok(Tensor::from_dispatch(plan.run(inputs)?.into_any()))
 }
-pub(super) use by_kind;
 
 mod sealed {
     /// Keeps the extension traits to `Tensor`, so that they can gain methods.

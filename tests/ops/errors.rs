@@ -307,6 +307,12 @@ fn foreign_plans(device: &Device) {
         "repeat_interleave",
         "counts must be given",
     );
+    let plan = Plan::cyclic_shift([3], &[1], &[0]).unwrap();
+    let twice = || Dispatch::run_plan([x(), x()].map(Operand::Float), &plan);
+    refused(twice, "cyclic_shift", "the input must be given, and nothing else; got 2 tensors");
+    let plan = SliceSumPlan::slice_sum([3], [3], ..).unwrap();
+    let bools = || Operand::Bool(Tensor::<1, Int>::zeros([3], device).bool().into_dispatch());
+    refused(|| Dispatch::run_plan([bools(), bools()], plan.as_ref()), "slice_sum", "has no sum");
     let plan = PadPlan::new([3], DType::F64, Pads::all(1), 0).unwrap();
     refused(|| Dispatch::float_pad_with(x(), &plan), "pad", "the plan is for dtype F64, not F32");
 }

@@ -19,7 +19,7 @@ use burn::{
     tensor::DType,
 };
 
-pub(crate) use self::operand::Operand;
+pub use self::operand::Operand;
 #[cfg(feature = "cube")]
 pub(crate) use self::support::sliced;
 use self::support::{MAX_RANK, is_ndarray, laid_out, link};

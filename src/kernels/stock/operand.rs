@@ -10,10 +10,14 @@ use burn::{
 
 use crate::error::Error;
 
+/// A backend's tensor of any kind.
 #[derive(Clone, Debug, ExtensionType)]
 pub enum Operand<B: Backend> {
+    /// A float tensor.
     Float(FloatTensor<B>),
+    /// An int tensor.
     Int(IntTensor<B>),
+    /// A bool tensor.
     Bool(BoolTensor<B>),
 }
 

@@ -23,7 +23,7 @@ impl Block {
         Self(sizes.iter().map(|size| size.widen()).collect())
     }
 
-    /// The number of elements in the block, unless it fits no tensor in this order.
+    /// Checks the block against the order, and returns the number of its elements.
     pub(crate) fn area(&self, call: Call, order: BlockOrder) -> Result<usize, Error> {
         let block = &self.0;
         ensure!(call, (1..=3).contains(&block.len()), "block {block:?} must have 1 to 3 sizes");
@@ -61,7 +61,7 @@ from_lists!(Block, I, [I: Integer]);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct BlockOrder {
-    pub(super) mode: Mode,
+    pub(super) mode: ChannelOrder,
     #[serde(default)]
     pub(super) swap_hw: bool,
     #[serde(default)]
@@ -70,19 +70,20 @@ pub struct BlockOrder {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Mode {
+pub(super) enum ChannelOrder {
     Dcr,
     Crd,
 }
 
 impl BlockOrder {
-    /// The deep channel index is `(b1, .., bN, c)`, as in TensorFlow, MXNet and ONNX's default.
-    pub const DCR: Self = Self { mode: Mode::Dcr, swap_hw: false, channels_last: false };
+    /// With blocks in the channels, their index is `(b1, .., bN, c)`, as in TensorFlow, MXNet and ONNX's default.
+    pub const DCR: Self = Self { mode: ChannelOrder::Dcr, swap_hw: false, channels_last: false };
 
-    /// The deep channel index is `(c, b1, .., bN)`, as in PyTorch.
-    pub const CRD: Self = Self { mode: Mode::Crd, ..Self::DCR };
+    /// With blocks in the channels, their index is `(c, b1, .., bN)`, as in PyTorch.
+    pub const CRD: Self = Self { mode: ChannelOrder::Crd, ..Self::DCR };
 
-    /// Exchanges the last two block digits in the channel index, as YOLOX and Swin do.
+    /// Exchanges the block's row and column in the channel index, as YOLOX and Swin do: `(b1, b2, c)`
+    /// becomes `(b2, b1, c)`.
     pub const fn swap_hw(self) -> Self {
         Self { swap_hw: true, ..self }
     }
@@ -96,8 +97,8 @@ impl BlockOrder {
 impl std::fmt::Display for BlockOrder {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self.mode {
-            Mode::Dcr => "DCR",
-            Mode::Crd => "CRD",
+            ChannelOrder::Dcr => "DCR",
+            ChannelOrder::Crd => "CRD",
         })?;
         if self.swap_hw {
             f.write_str(".swap_hw()")?;

@@ -3,22 +3,13 @@
 mod block;
 mod plan;
 
-use burn::{
-    backend::{
-        TensorMetadata,
-        tensor::{BoolTensor, FloatTensor, IntTensor},
-    },
-    tensor::{Shape, Tensor, kind::Basic},
-};
+use burn::tensor::{Shape, Tensor, kind::Basic};
 
 pub use block::{Block, BlockOrder};
 pub use plan::DepthSpacePlan;
 
-use super::tensor::{Sealed, by_kind, primitive};
-use crate::{
-    dispatch::{Operand, Primitives, route},
-    error::{Error, OrPanic},
-};
+use super::tensor::{Sealed, apply};
+use crate::error::Error;
 
 /// Moves elements between the channel axis and blocks of the spatial axes.
 ///
@@ -84,16 +75,12 @@ pub trait DepthSpaceExt: Sized + Sealed {
 impl<const D: usize, K: Basic> DepthSpaceExt for Tensor<D, K> {
     #[track_caller]
     fn depth_to_space(self, block: impl Into<Block>, order: BlockOrder) -> Self {
-        let x = primitive(self);
-        let plan = DepthSpacePlan::depth_to_space(x.shape(), block, order).or_panic();
-        by_kind!(K, [float_depth_space, int_depth_space, bool_depth_space](x, &plan))
+        apply(self, |shape, _| DepthSpacePlan::depth_to_space(shape, block, order))
     }
 
     #[track_caller]
     fn space_to_depth(self, block: impl Into<Block>, order: BlockOrder) -> Self {
-        let x = primitive(self);
-        let plan = DepthSpacePlan::space_to_depth(x.shape(), block, order).or_panic();
-        by_kind!(K, [float_depth_space, int_depth_space, bool_depth_space](x, &plan))
+        apply(self, |shape, _| DepthSpacePlan::space_to_depth(shape, block, order))
     }
 }
 
@@ -110,7 +97,7 @@ pub fn depth_to_space_output_shape(
     block: impl Into<Block>,
     order: BlockOrder,
 ) -> Result<Shape, Error> {
-    DepthSpacePlan::depth_to_space(shape, block, order).map(|plan| plan.0.output)
+    DepthSpacePlan::depth_to_space(shape, block, order).map(|plan| plan.output_shape().clone())
 }
 
 /// The shape that [`DepthSpaceExt::space_to_depth`] gives, or the error that it panics with.
@@ -125,38 +112,5 @@ pub fn space_to_depth_output_shape(
     block: impl Into<Block>,
     order: BlockOrder,
 ) -> Result<Shape, Error> {
-    DepthSpacePlan::space_to_depth(shape, block, order).map(|plan| plan.0.output)
+    DepthSpacePlan::space_to_depth(shape, block, order).map(|plan| plan.output_shape().clone())
 }
-
-/// Runs a [`DepthSpacePlan`] on backend primitives.
-///
-/// ```
-/// use burn::{backend::Dispatch, prelude::*};
-/// use burn_shapeops::{BlockOrder, backend::*};
-///
-/// let x = Tensor::<3>::ones([4, 1, 1], &Device::default());
-/// let plan = DepthSpacePlan::depth_to_space(x.shape(), 2, BlockOrder::CRD).unwrap();
-/// let y = Dispatch::float_depth_space(x.into_dispatch(), &plan);
-/// assert_eq!(Tensor::<3>::from_dispatch(y).dims(), [1, 2, 2]);
-/// ```
-pub trait DepthSpaceOps: Primitives {
-    /// Runs the plan on a float tensor.
-    #[track_caller]
-    fn float_depth_space(x: FloatTensor<Self>, plan: &DepthSpacePlan) -> FloatTensor<Self> {
-        route::unary::<Self>(&plan.0, Operand::Float(x)).float()
-    }
-
-    /// Runs the plan on an int tensor.
-    #[track_caller]
-    fn int_depth_space(x: IntTensor<Self>, plan: &DepthSpacePlan) -> IntTensor<Self> {
-        route::unary::<Self>(&plan.0, Operand::Int(x)).int()
-    }
-
-    /// Runs the plan on a bool tensor.
-    #[track_caller]
-    fn bool_depth_space(x: BoolTensor<Self>, plan: &DepthSpacePlan) -> BoolTensor<Self> {
-        route::unary::<Self>(&plan.0, Operand::Bool(x)).bool()
-    }
-}
-
-impl<B: Primitives> DepthSpaceOps for B {}

@@ -3,23 +3,27 @@
 use burn::tensor::Shape;
 use smallvec::SmallVec;
 
-use super::block::{Block, BlockOrder, Mode};
+use super::block::{Block, BlockOrder, ChannelOrder};
 use crate::{
     error::{Call, Error, ensure},
-    ops::pattern::lower::{Member, Members, lower},
+    ops::{
+        pattern::lower::{Member, Members, lower},
+        plan::{Plan, named_plan},
+    },
     task::Kernel,
 };
 
-/// A checked `depth_to_space` or `space_to_depth`, for [`DepthSpaceOps`](super::DepthSpaceOps).
-///
-/// ```
-/// use burn_shapeops::{BlockOrder, backend::DepthSpacePlan};
-///
-/// let plan = DepthSpacePlan::space_to_depth([1, 4, 4], 2, BlockOrder::CRD).unwrap();
-/// assert_eq!(plan.output_shape().dims(), [4, 2, 2]);
-/// ```
-#[derive(Clone, Debug)]
-pub struct DepthSpacePlan(pub(super) Kernel);
+named_plan! {
+    /// A checked `depth_to_space` or `space_to_depth`, for [`DepthSpaceOps`](crate::backend::DepthSpaceOps).
+    ///
+    /// ```
+    /// use burn_shapeops::{BlockOrder, backend::DepthSpacePlan};
+    ///
+    /// let plan = DepthSpacePlan::space_to_depth([1, 4, 4], 2, BlockOrder::CRD).unwrap();
+    /// assert_eq!(plan.output_shape().dims(), [4, 2, 2]);
+    /// ```
+    DepthSpacePlan
+}
 
 impl DepthSpacePlan {
     /// Plans [`depth_to_space`](super::DepthSpaceExt::depth_to_space) for an input of this shape.
@@ -30,7 +34,7 @@ impl DepthSpacePlan {
     ) -> Result<Self, Error> {
         let shape = shape.into();
         let call = Call::new("depth_to_space", &shape);
-        let grid = Grid::new(call, &block.into(), order)?;
+        let grid = PlacedBlock::new(call, &block.into(), order)?;
         let channels = shape[grid.channel];
         ensure!(
             call,
@@ -56,7 +60,7 @@ impl DepthSpacePlan {
     ) -> Result<Self, Error> {
         let shape = shape.into();
         let call = Call::new("space_to_depth", &shape);
-        let grid = Grid::new(call, &block.into(), order)?;
+        let grid = PlacedBlock::new(call, &block.into(), order)?;
         for (axis, len) in shape.iter().enumerate() {
             ensure!(
                 call,
@@ -74,20 +78,19 @@ impl DepthSpacePlan {
         Ok(Self::new(Kernel::new(call.op, shape, output, task)))
     }
 
-    /// With one channel and one spatial axis, a transposed view would do. Burn's ops would then walk
-    /// it element by element, and other frameworks give none.
+    /// Asks for a contiguous result. With one channel and one spatial axis, a transposed view of the
+    /// input would have the right values, but Burn's next op would read it slowly, element by element.
     fn new(kernel: Kernel) -> Self {
-        Self(Kernel { stays_contiguous: true, ..kernel })
-    }
-
-    /// The shape of the result.
-    pub fn output_shape(&self) -> &Shape {
-        &self.0.output
+        Self(Plan::of_kernel(Kernel { stays_contiguous: true, ..kernel }))
     }
 }
 
-/// A block, placed on a tensor's axes. The sub-axes are those axes, and then the block's.
-struct Grid {
+/// A block, placed on a tensor's axes.
+///
+/// Both ops are patterns between a *deep* tensor, which has the blocks in its channels, and a *wide*
+/// one, which has them in its spatial axes. Sub-axes `0..rank` are the tensor's axes without the
+/// block, and the block's own axes follow.
+struct PlacedBlock {
     rank: usize,
     block: SmallVec<[usize; 3]>,
     area: usize,
@@ -96,7 +99,7 @@ struct Grid {
     first_spatial: usize,
 }
 
-impl Grid {
+impl PlacedBlock {
     fn new(call: Call, block: &Block, order: BlockOrder) -> Result<Self, Error> {
         call.check_input()?;
         let (area, Block(block)) = (block.area(call, order)?, block);
@@ -117,12 +120,13 @@ impl Grid {
         })
     }
 
+    /// The block's size along this axis, which is 1 unless it is a spatial one.
     fn block_on(&self, axis: usize) -> usize {
         let spatial = axis.checked_sub(self.first_spatial);
         spatial.and_then(|i| self.block.get(i).copied()).unwrap_or(1)
     }
 
-    /// The lengths of the sub-axes, given the shape that has the blocks in its channels.
+    /// The lengths of the sub-axes, given the deep tensor's shape.
     fn lens(&self, deep: &[usize]) -> SmallVec<[usize; 12]> {
         let mut lens = SmallVec::from_slice(deep);
         lens[self.channel] /= self.area;
@@ -130,12 +134,12 @@ impl Grid {
         lens
     }
 
-    /// `.. (c b1 b2) h w` in CRD, and `.. (b1 b2 c) h w` in DCR.
+    /// The deep tensor's side of the pattern: `.. (c b1 b2) h w` in CRD, and `.. (b1 b2 c) h w` in DCR.
     fn deep(&self) -> Members {
         let mut members = self.axes();
         let first = match self.order.mode {
-            Mode::Crd => self.channel + 1,
-            Mode::Dcr => self.channel,
+            ChannelOrder::Crd => self.channel + 1,
+            ChannelOrder::Dcr => self.channel,
         };
         let count = self.block.len();
         members.insert_many(first, (0..count).map(|i| Member::new(self.channel, self.rank + i)));
@@ -145,7 +149,7 @@ impl Grid {
         members
     }
 
-    /// `.. c (h b1) (w b2)`
+    /// The wide tensor's side of the pattern: `.. c (h b1) (w b2)`.
     fn wide(&self) -> Members {
         let mut members = self.axes();
         for i in (0..self.block.len()).rev() {

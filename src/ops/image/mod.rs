@@ -9,10 +9,7 @@ mod plan;
 mod view;
 
 use burn::{
-    backend::{
-        Dispatch, TensorMetadata,
-        tensor::{FloatTensor, IntTensor},
-    },
+    backend::TensorMetadata,
     tensor::{AsIndex, DType, Shape, Tensor, kind::Numeric},
 };
 
@@ -30,11 +27,8 @@ pub use pixels::{Pixels, Sample};
 pub use plan::ImagePlan;
 pub use view::ImageView;
 
-use super::tensor::{Sealed, operand, primitive};
-use crate::{
-    dispatch::{Operand, Primitives},
-    error::{Error, OrPanic},
-};
+use super::tensor::{self, Sealed, apply, operand, primitive};
+use crate::error::{Error, OrPanic};
 
 /// Turns pixels `(.., H, W, C)` into float planes `(.., C, H, W)`.
 ///
@@ -108,14 +102,14 @@ impl<const D: usize, K: Numeric> ImageExt for Tensor<D, K> {
     ) -> Tensor<D> {
         let x = primitive(self);
         let plan = ImagePlan::to_tensor(x.shape(), x.dtype(), mean, std).or_panic();
-        Tensor::from_dispatch(plan.run(operand::<K>(x)).float())
+        tensor::run(plan.as_ref(), [operand::<K>(x)]).or_panic()
     }
 
     #[track_caller]
     fn image_to_tensor_with(self, options: &ImageOptions) -> Tensor<D> {
         let x = primitive(self);
         let plan = ImagePlan::with_options(x.shape(), x.dtype(), options).or_panic();
-        Tensor::from_dispatch(plan.run(operand::<K>(x)).float())
+        tensor::run(plan.as_ref(), [operand::<K>(x)]).or_panic()
     }
 }
 
@@ -200,9 +194,7 @@ impl<const D: usize> NormalizeExt for Tensor<D> {
         mean: impl Into<PerChannel>,
         std: impl Into<PerChannel>,
     ) -> Self {
-        let x = primitive(self);
-        let plan = ImagePlan::normalize(x.shape(), x.dtype(), dim.as_index(), mean, std);
-        Self::from_dispatch(Dispatch::float_image(x, &plan.or_panic()))
+        apply(self, |shape, dtype| ImagePlan::normalize(shape, dtype, dim.as_index(), mean, std))
     }
 
     #[track_caller]
@@ -212,9 +204,7 @@ impl<const D: usize> NormalizeExt for Tensor<D> {
         mean: impl Into<PerChannel>,
         std: impl Into<PerChannel>,
     ) -> Self {
-        let x = primitive(self);
-        let plan = ImagePlan::denormalize(x.shape(), x.dtype(), dim.as_index(), mean, std);
-        Self::from_dispatch(Dispatch::float_image(x, &plan.or_panic()))
+        apply(self, |shape, dtype| ImagePlan::denormalize(shape, dtype, dim.as_index(), mean, std))
     }
 }
 
@@ -253,30 +243,3 @@ pub fn normalize_output_shape(
 ) -> Result<Shape, Error> {
     ImagePlan::normalize(shape, dtype, dim, mean, std).map(|plan| plan.output_shape().clone())
 }
-
-/// Runs an [`ImagePlan`] on backend primitives.
-///
-/// ```
-/// use burn::{backend::Dispatch, prelude::*};
-/// use burn_shapeops::backend::*;
-///
-/// let x = Tensor::<3, Int>::ones([4, 5, 3], &Device::default());
-/// let plan = ImagePlan::to_tensor(x.shape(), x.dtype(), 0.0, 1.0).unwrap();
-/// let y = Dispatch::int_image(x.into_dispatch(), &plan);
-/// assert_eq!(Tensor::<3>::from_dispatch(y).dims(), [3, 4, 5]);
-/// ```
-pub trait ImageOps: Primitives {
-    /// Runs the plan on a float tensor.
-    #[track_caller]
-    fn float_image(x: FloatTensor<Self>, plan: &ImagePlan) -> FloatTensor<Self> {
-        plan.run::<Self>(Operand::Float(x)).float()
-    }
-
-    /// Runs a plan from [`ImagePlan::to_tensor`] or [`ImagePlan::with_options`] on an int tensor.
-    #[track_caller]
-    fn int_image(x: IntTensor<Self>, plan: &ImagePlan) -> FloatTensor<Self> {
-        plan.run::<Self>(Operand::Int(x)).float()
-    }
-}
-
-impl<B: Primitives> ImageOps for B {}

@@ -63,7 +63,7 @@ impl<'de> Deserialize<'de> for PerChannel {
     }
 }
 
-/// `value` at the precision that arithmetic on `dtype` is done in.
+/// `value` as a kernel sees it: they compute in f32, unless the tensor is f64.
 pub(super) fn as_computed(value: f64, dtype: DType) -> f64 {
     match dtype {
         DType::F64 => value,

@@ -1,33 +1,28 @@
 //! Turns the image ops' arguments into a kernel.
 
-use burn::{
-    backend::TensorMetadata,
-    tensor::{DType, Shape},
-};
+use burn::tensor::{DType, Shape};
 
 use super::{
     options::ImageOptions,
     per_channel::{self, PerChannel},
 };
 use crate::{
-    dispatch::{Operand, Primitives, route},
-    error::{Call, Error, OrPanic, ensure},
-    task::{Affine, Arrangement, AxisMap, Direction, Kernel, Task},
+    error::{Call, Error, ensure},
+    ops::plan::{Plan, Work, named_plan},
+    task::{Affine, Arrangement, Direction, Kernel, Task},
 };
 
-/// A checked image conversion or normalization, for [`ImageOps`](super::ImageOps).
-///
-/// ```
-/// use burn::tensor::DType;
-/// use burn_shapeops::backend::ImagePlan;
-///
-/// let plan = ImagePlan::to_tensor([8, 32, 32, 3], DType::U8, 0.5, 0.5).unwrap();
-/// assert_eq!(plan.output_shape().dims(), [8, 3, 32, 32]);
-/// ```
-#[derive(Clone, Debug)]
-pub struct ImagePlan {
-    dtype: DType,
-    kernel: Kernel,
+named_plan! {
+    /// A checked image conversion or normalization, for [`ImageOps`](crate::backend::ImageOps).
+    ///
+    /// ```
+    /// use burn::tensor::DType;
+    /// use burn_shapeops::backend::ImagePlan;
+    ///
+    /// let plan = ImagePlan::to_tensor([8, 32, 32, 3], DType::U8, 0.5, 0.5).unwrap();
+    /// assert_eq!(plan.output_shape().dims(), [8, 3, 32, 32]);
+    /// ```
+    ImagePlan
 }
 
 impl ImagePlan {
@@ -58,7 +53,8 @@ impl ImagePlan {
         let white = if dtype == DType::U16 { u16::MAX } else { u8::MAX.into() };
         let affine = options.affine(call, white.into(), planes, options.dtype.into())?;
         let output = planes_shape(&shape, planes);
-        Ok(Self { dtype, kernel: Kernel::new(call.op, shape, output, Task::Affine(affine)) })
+        let kernel = Kernel::new(call.op, shape, output, Task::Affine(affine));
+        Ok(Self(Plan::of_work(Work::Image(kernel)).for_dtype(dtype)))
     }
 
     /// Plans [`normalize_dim`](super::NormalizeExt::normalize_dim).
@@ -83,11 +79,6 @@ impl ImagePlan {
         Self::along(Direction::Restore, shape.into(), dtype, dim, mean.into(), std.into())
     }
 
-    /// The shape of the result.
-    pub fn output_shape(&self) -> &Shape {
-        &self.kernel.output
-    }
-
     fn along(
         direction: Direction,
         shape: Shape,
@@ -110,32 +101,7 @@ impl ImagePlan {
             false => Task::Reshape,
         };
         let kernel = Kernel::new(op, shape.clone(), shape, task);
-        Ok(Self { dtype, kernel })
-    }
-
-    fn check<B: Primitives>(&self, x: &Operand<B>) -> Result<(), Error> {
-        let call = Call::new(self.kernel.op, &self.kernel.input);
-        let dtype = self.kernel.dtype(self.dtype);
-        let known = dtype == self.dtype || dtype == DType::F32;
-        let supported = known || B::supports_dtype(&x.device(), dtype);
-        ensure!(call, supported, "the device lacks dtype {}", dtype.name());
-        route::check_dtype(call.op, x, self.dtype)
-    }
-
-    #[track_caller]
-    pub(super) fn run<B: Primitives>(&self, x: Operand<B>) -> Operand<B> {
-        let Kernel { op, input, output, .. } = &self.kernel;
-        self.check(&x).or_panic();
-        // No affine map adds a channel, as the adjoint of one that drops alpha would have to.
-        let drops = output.num_elements() < input.num_elements();
-        if drops && self.dtype.is_float() && B::ad_enabled(&x.device()) {
-            let last = input.len() - 1;
-            let opaque = AxisMap::slice(input[last], &(..-1).into());
-            let slice = Kernel::along(op, input.clone(), last, opaque);
-            let rest = Kernel { input: slice.output.clone(), ..self.kernel.clone() };
-            return route::unary(&rest, route::unary(&slice, x));
-        }
-        route::unary(&self.kernel, x)
+        Ok(Self(Plan::of_kernel(kernel).for_dtype(dtype)))
     }
 }
 

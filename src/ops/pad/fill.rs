@@ -52,7 +52,7 @@ impl Fill {
     /// The value as `dtype` holds it, if it can.
     pub(crate) fn to_dtype(self, dtype: DType) -> Option<Number> {
         if dtype.is_float() {
-            // Converting all 128 bits takes a call into the runtime.
+            // A shortcut for small integers, such as 0: converting an `i128` to a float is slow.
             if let Number::Int(value) = self.0
                 && let Ok(small) = i32::try_from(value)
             {
@@ -100,8 +100,9 @@ impl Fill {
 
     /// The value if it is an f32, and otherwise its neighbour whose last bit is set.
     ///
-    /// That is never a tie between two halves, so it rounds to the same half as the value does. The
-    /// nearest f32 may be one, and `half`'s own `from_f64` rounds twice in that way.
+    /// This is the first step to an f16 or a bf16. The nearest f32 will not do: it may lie exactly
+    /// between two half floats although the value does not, and then round to the wrong one. An f32
+    /// whose last bit is set never lies there. `half`'s own `from_f64` has that fault.
     fn to_odd_f32(self) -> f32 {
         match self.to_f32() {
             (nearest, Some(Ordering::Less)) => f32::from_bits(nearest.to_bits() | 1),

@@ -5,13 +5,7 @@ mod fill;
 mod pads;
 mod plan;
 
-use burn::{
-    backend::{
-        TensorMetadata,
-        tensor::{BoolTensor, FloatTensor, IntTensor},
-    },
-    tensor::{AsIndex, DType, Shape, Tensor, kind::Basic},
-};
+use burn::tensor::{AsIndex, DType, Shape, Tensor, kind::Basic};
 
 pub use border::{Border, Borders};
 pub use fill::Fill;
@@ -21,12 +15,9 @@ pub(crate) use plan::check_arguments;
 
 use super::{
     args::Integer,
-    tensor::{Sealed, by_kind, primitive},
+    tensor::{Sealed, apply},
 };
-use crate::{
-    dispatch::{Operand, Primitives},
-    error::{Call, Error, OrPanic},
-};
+use crate::error::{Call, Error, OrPanic};
 
 /// Pads or crops a tensor, as `numpy.pad` does.
 ///
@@ -105,9 +96,7 @@ pub trait PadExt: Sized + Sealed {
 impl<const D: usize, K: Basic> PadExt for Tensor<D, K> {
     #[track_caller]
     fn pad_with(self, pads: impl Into<Pads>, borders: impl Into<Borders>) -> Self {
-        let x = primitive(self);
-        let plan = PadPlan::new(x.shape(), x.dtype(), pads, borders).or_panic();
-        by_kind!(K, [float_pad_with, int_pad_with, bool_pad_with](x, &plan))
+        apply(self, |shape, dtype| PadPlan::new(shape, dtype, pads, borders))
     }
 
     #[track_caller]
@@ -146,36 +135,3 @@ pub fn pad_output_shape(
 ) -> Result<Shape, Error> {
     PadPlan::new(shape, dtype, pads, borders).map(|plan| plan.output_shape().clone())
 }
-
-/// Runs a [`PadPlan`] on backend primitives.
-///
-/// ```
-/// use burn::{backend::Dispatch, prelude::*};
-/// use burn_shapeops::{Border, backend::*};
-///
-/// let x = Tensor::<1>::ones([3], &Device::default());
-/// let plan = PadPlan::new(x.shape(), x.dtype(), [(1, 2)], Border::Wrap).unwrap();
-/// let y = Dispatch::float_pad_with(x.into_dispatch(), &plan);
-/// assert_eq!(Tensor::<1>::from_dispatch(y).dims(), [6]);
-/// ```
-pub trait PadOps: Primitives {
-    /// Runs the plan on a float tensor.
-    #[track_caller]
-    fn float_pad_with(x: FloatTensor<Self>, plan: &PadPlan) -> FloatTensor<Self> {
-        plan.run::<Self>(Operand::Float(x)).float()
-    }
-
-    /// Runs the plan on an int tensor.
-    #[track_caller]
-    fn int_pad_with(x: IntTensor<Self>, plan: &PadPlan) -> IntTensor<Self> {
-        plan.run::<Self>(Operand::Int(x)).int()
-    }
-
-    /// Runs the plan on a bool tensor.
-    #[track_caller]
-    fn bool_pad_with(x: BoolTensor<Self>, plan: &PadPlan) -> BoolTensor<Self> {
-        plan.run::<Self>(Operand::Bool(x)).bool()
-    }
-}
-
-impl<B: Primitives> PadOps for B {}

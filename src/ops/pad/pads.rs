@@ -148,8 +148,8 @@ impl Pads {
         Ok(Self(Notation::Trailing(widths.collect())))
     }
 
-    /// Refuses widths that fit no tensor. Gives the number of axes that they name, unless that is
-    /// the tensor's rank.
+    /// Refuses widths that fit no tensor. Returns the number of axes that they name, or `None` if
+    /// they are for every axis, however many there are.
     pub(super) fn check(&self, call: Call) -> Result<Option<usize>, Error> {
         let pairs: Vec<_> = match &self.0 {
             Notation::All(pair) | Notation::Dim(_, pair) => vec![*pair],
@@ -171,7 +171,8 @@ impl Pads {
                 onnx_pairs(pads).collect()
             }
         };
-        // The smallest input holds what is cropped, and the smallest result what is added.
+        // An input is at least as large as what is cropped (sign -1), and a result as what is added
+        // (sign 1). So neither may overflow.
         for sign in [-1, 1] {
             let part = |width: i128| width.saturating_mul(sign).max(0);
             let lens = pairs.iter().map(|pair| part(pair.0).saturating_add(part(pair.1)).max(1));
@@ -184,6 +185,7 @@ impl Pads {
         Ok((!matches!(self.0, Notation::All(_))).then_some(pairs.len()))
     }
 
+    /// The widths of each axis of the input.
     pub(super) fn per_axis(&self, call: Call) -> Result<PerAxis, Error> {
         let rank = call.shape.len();
         let mut widths: PerAxis = smallvec![None; rank];
@@ -217,7 +219,7 @@ impl Pads {
     }
 }
 
-/// From the last axis backwards.
+/// The pairs in PyTorch's flat list, which begins with the last axis.
 fn torch_pairs<'a>(
     call: Call,
     pads: &'a [i128],

@@ -8,8 +8,8 @@ use super::{
     pads::{Pads, Widths},
 };
 use crate::{
-    dispatch::{Operand, Primitives, route},
-    error::{Call, Error, OrPanic, ensure},
+    error::{Call, Error, ensure},
+    ops::plan::{Plan, named_plan},
     task::{
         AxisMap, BorderFill, BorderFormula, ComputedPad, Edge, Kernel, Number, Padding, Statistic,
         Task,
@@ -18,24 +18,22 @@ use crate::{
 
 const OP: &str = "pad";
 
-/// A checked pad, for [`PadOps`](super::PadOps).
-///
-/// ```
-/// use burn::tensor::DType;
-/// use burn_shapeops::{Border, backend::PadPlan};
-///
-/// let plan = PadPlan::new([2, 3], DType::F32, [(4, -1)], Border::Reflect).unwrap();
-/// assert_eq!(plan.output_shape().dims(), [2, 6]);
-/// ```
-#[derive(Clone, Debug)]
-pub struct PadPlan {
-    dtype: DType,
-    kernel: Kernel,
+named_plan! {
+    /// A checked pad, for [`PadOps`](crate::backend::PadOps).
+    ///
+    /// ```
+    /// use burn::tensor::DType;
+    /// use burn_shapeops::{Border, backend::PadPlan};
+    ///
+    /// let plan = PadPlan::new([2, 3], DType::F32, [(4, -1)], Border::Reflect).unwrap();
+    /// assert_eq!(plan.output_shape().dims(), [2, 6]);
+    /// ```
+    PadPlan
 }
 
-/// How a border is made.
+/// How a border is made: by copying elements of the input, or by a formula.
 #[derive(Clone, Copy)]
-enum Method {
+enum BorderMethod {
     Moved(Edge),
     Computed(BorderFormula),
 }
@@ -49,11 +47,6 @@ impl PadPlan {
         borders: impl Into<Borders>,
     ) -> Result<Self, Error> {
         Self::checked(shape.into(), dtype, &pads.into(), &borders.into().0)
-    }
-
-    /// The shape of the result.
-    pub fn output_shape(&self) -> &Shape {
-        &self.kernel.output
     }
 
     fn checked(shape: Shape, dtype: DType, pads: &Pads, borders: &[Border]) -> Result<Self, Error> {
@@ -91,12 +84,13 @@ impl PadPlan {
                 "border {border:?} cannot extend axis {axis} by {pair:?}, since it is empty"
             );
             let edge = match method {
-                Method::Moved(edge) => edge,
-                // A constant is done by the gather, and again if a computed border covered its corners.
-                Method::Computed(BorderFormula::Constant(values)) if computed.is_empty() => {
+                BorderMethod::Moved(edge) => edge,
+                // A constant can be written while the input is copied. That is too early if an axis
+                // before it has a computed border, which would write over the corners that they share.
+                BorderMethod::Computed(BorderFormula::Constant(values)) if computed.is_empty() => {
                     Edge::Constant(values.map(|value| value.bits(dtype)))
                 }
-                Method::Computed(formula) => {
+                BorderMethod::Computed(formula) => {
                     if grows {
                         computed.push(BorderFill { axis, widths: [before, after], kept, formula });
                     }
@@ -110,13 +104,7 @@ impl PadPlan {
             true => Task::gather(maps),
             false => Task::Pad(ComputedPad { maps, borders: computed }),
         };
-        Ok(Self { dtype, kernel: Kernel::new(OP, shape, output, task) })
-    }
-
-    #[track_caller]
-    pub(super) fn run<B: Primitives>(&self, x: Operand<B>) -> Operand<B> {
-        route::check_dtype(OP, &x, self.dtype).or_panic();
-        route::unary(&self.kernel, x)
+        Ok(Self(Plan::of_kernel(Kernel::new(OP, shape, output, task)).for_dtype(dtype)))
     }
 }
 
@@ -129,7 +117,7 @@ pub(crate) fn check_arguments(
     let call = Call::new(op, &[]);
     let named = pads.check(call)?.unwrap_or(borders.len().max(1));
     check_count(call, pads, named, borders)?;
-    // f64 holds every fill.
+    // The dtype is not known yet, and f64 refuses no fill.
     borders.iter().take(named).try_for_each(|border| method(call, DType::F64, border, 1).map(drop))
 }
 
@@ -144,7 +132,7 @@ fn check_count(call: Call, pads: &Pads, named: usize, borders: &[Border]) -> Res
 }
 
 /// Checks a border against the dtype, and fits it to an axis that keeps `kept` elements.
-fn method(call: Call, dtype: DType, border: &Border, kept: usize) -> Result<Method, Error> {
+fn method(call: Call, dtype: DType, border: &Border, kept: usize) -> Result<BorderMethod, Error> {
     let arithmetic = matches!(
         border,
         Border::ReflectOdd
@@ -168,13 +156,13 @@ fn method(call: Call, dtype: DType, border: &Border, kept: usize) -> Result<Meth
         ensure!(call, before > 0 && after > 0, "stat_length ({before}, {after}) must be positive");
         Ok(BorderFormula::Statistic(statistic, [before.min(kept), after.min(kept)]))
     };
-    Ok(Method::Computed(match *border {
-        Border::Edge => return Ok(Method::Moved(Edge::Replicate)),
-        Border::Reflect => return Ok(Method::Moved(Edge::Reflect)),
-        Border::Symmetric => return Ok(Method::Moved(Edge::Symmetric)),
-        Border::Wrap => return Ok(Method::Moved(Edge::Wrap)),
+    Ok(BorderMethod::Computed(match *border {
+        Border::Edge => return Ok(BorderMethod::Moved(Edge::Replicate)),
+        Border::Reflect => return Ok(BorderMethod::Moved(Edge::Reflect)),
+        Border::Symmetric => return Ok(BorderMethod::Moved(Edge::Symmetric)),
+        Border::Wrap => return Ok(BorderMethod::Moved(Edge::Wrap)),
         Border::ReflectOdd | Border::SymmetricOdd if kept == 1 => {
-            return Ok(Method::Moved(Edge::Replicate));
+            return Ok(BorderMethod::Moved(Edge::Replicate));
         }
         Border::ReflectOdd => BorderFormula::Odd { skip: 1 },
         Border::SymmetricOdd => BorderFormula::Odd { skip: 0 },

@@ -1,4 +1,4 @@
-//! Keeps parsed patterns, and the kernels last made from each.
+//! Keeps parsed patterns, and the plans last made from each.
 //!
 //! Each thread has its own, so that a repeated call takes no lock and allocates nothing.
 
@@ -13,36 +13,37 @@ use rustc_hash::FxBuildHasher;
 use super::{op::PatternOp, request::Request, resolve::Resolved, syntax::Pattern};
 use crate::error::Error;
 
-/// Far more than a model has. A program that goes beyond starts again with none.
+/// The most patterns that are kept, which is far more than a model has. One more empties the cache.
 const PATTERNS: usize = 256;
-/// The shapes and sizes kept for one pattern, which a U-Net uses at each of its resolutions.
+/// The most plans that are kept for one pattern. A U-Net needs one for each of its resolutions.
 const USES: usize = 8;
 
-/// SipHash would be a third of a look-up, and among so few entries collisions do no harm.
+/// The standard hasher would take a third of a look-up's time. It guards against collisions, which
+/// do no harm among so few entries.
 #[derive(Default)]
-struct Cache(HashMap<Box<str>, Entry, FxBuildHasher>);
+struct PatternCache(HashMap<Box<str>, CachedPattern, FxBuildHasher>);
 
-struct Entry {
+struct CachedPattern {
     pattern: Pattern,
     /// The newest first.
-    uses: VecDeque<Use>,
+    uses: VecDeque<CachedPlan>,
 }
 
-struct Use {
+struct CachedPlan {
     op: PatternOp,
-    /// Each name as its index in the pattern.
+    /// The sizes that were given, with each name replaced by its index among the pattern's names.
     sizes: Vec<(usize, usize)>,
     resolved: Rc<Resolved>,
 }
 
 pub(super) fn resolve(request: &Request) -> Result<Rc<Resolved>, Error> {
-    thread_local!(static CACHE: RefCell<Cache> = RefCell::default());
-    // It may be gone already, if this is called while the thread's storage is dropped.
+    thread_local!(static CACHE: RefCell<PatternCache> = RefCell::default());
+    // The cache is gone if a destructor calls this while its thread ends. A fresh one serves then.
     let cached = CACHE.try_with(|cache| cache.borrow_mut().resolve(request));
-    cached.unwrap_or_else(|_| Cache::default().resolve(request))
+    cached.unwrap_or_else(|_| PatternCache::default().resolve(request))
 }
 
-impl Cache {
+impl PatternCache {
     fn resolve(&mut self, request: &Request) -> Result<Rc<Resolved>, Error> {
         if let Some(entry) = self.0.get_mut(request.pattern) {
             return entry.resolve(request);
@@ -51,19 +52,19 @@ impl Cache {
         if self.0.len() == PATTERNS {
             self.0.clear();
         }
-        let entry = Entry { pattern, uses: VecDeque::new() };
+        let entry = CachedPattern { pattern, uses: VecDeque::new() };
         self.0.entry(request.pattern.into()).or_insert(entry).resolve(request)
     }
 }
 
-impl Entry {
+impl CachedPattern {
     fn resolve(&mut self, request: &Request) -> Result<Rc<Resolved>, Error> {
         let same_size = |(&(i, len), &(word, given)): (&(usize, usize), &(&str, usize))| {
             len == given && self.pattern.names[i].is(word)
         };
         let earlier = self.uses.iter().find(|earlier| {
             earlier.op == request.op
-                && earlier.resolved.kernel.input[..] == *request.shape
+                && earlier.resolved.plan.call().shape == request.shape
                 && earlier.sizes.len() == request.sizes.len()
                 && earlier.sizes.iter().zip(request.sizes).all(same_size)
         });
@@ -74,7 +75,7 @@ impl Entry {
         let index = |word| self.pattern.find(word).expect("the sizes were checked");
         let sizes = request.sizes.iter().map(|&(word, len)| (index(word), len)).collect();
         self.uses.truncate(USES - 1);
-        self.uses.push_front(Use { op: request.op, sizes, resolved: resolved.clone() });
+        self.uses.push_front(CachedPlan { op: request.op, sizes, resolved: resolved.clone() });
         Ok(resolved)
     }
 }
@@ -89,8 +90,8 @@ mod tests {
         Request { op: SUM, pattern: "(a b) -> b", sizes: &[("a", 2)], shape: &[6] };
 
     #[test]
-    fn a_kernel_is_reused_for_the_same_request_only() {
-        let mut cache = Cache::default();
+    fn a_plan_is_reused_for_the_same_request_only() {
+        let mut cache = PatternCache::default();
         let first = cache.resolve(&REQUEST).unwrap();
         for other in [
             Request { op: PatternOp::Reduce(Reduce::Max), ..REQUEST },
@@ -107,7 +108,7 @@ mod tests {
 
     #[test]
     fn what_is_kept_is_bounded() {
-        let mut cache = Cache::default();
+        let mut cache = PatternCache::default();
         for i in 0..3 * PATTERNS {
             cache.resolve(&Request { pattern: &format!("(a b{i}) -> a"), ..REQUEST }).unwrap();
             cache.resolve(&Request { shape: &[2 * i], ..REQUEST }).unwrap();

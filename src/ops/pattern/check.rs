@@ -10,17 +10,18 @@ use super::{
 use crate::error::{Error, ensure};
 
 /// For each of a pattern's names, the length that the text or the sizes give it.
-pub(super) type Known = SmallVec<[Option<usize>; 12]>;
+pub(super) type KnownLengths = SmallVec<[Option<usize>; 12]>;
 
-/// The known lengths. They leave at most one to infer in each input axis, and none elsewhere.
-pub(super) fn known_lengths(request: &Request, pattern: &Pattern) -> Result<Known, Error> {
+/// Finds the lengths that are known without a shape, and checks that a shape will give the rest. It
+/// gives one unknown length for each input axis: in `(h p)`, `h` follows if `p` is known.
+pub(super) fn known_lengths(request: &Request, pattern: &Pattern) -> Result<KnownLengths, Error> {
     let ellipsis = usize::from(pattern.ellipsis().is_some());
     let most = pattern.names.len().max(pattern.left.0.len()).max(pattern.right.0.len());
     ensure!(request, most - ellipsis <= MAX_AXES, "{}", too_many_axes());
     check_sides(request, pattern)?;
 
     let number = |name: &Name| if let Name::Number(len) = name { Some(*len) } else { None };
-    let mut known: Known = pattern.names.iter().map(number).collect();
+    let mut known: KnownLengths = pattern.names.iter().map(number).collect();
     for &(name, len) in request.sizes {
         let absent = || request.invalid(format_args!("`{name}` has a size, but is not in it"));
         let earlier = known[pattern.find(name).ok_or_else(absent)?].replace(len);

@@ -12,10 +12,7 @@ mod syntax;
 use std::rc::Rc;
 
 use burn::{
-    backend::{
-        TensorMetadata,
-        tensor::{BoolTensor, FloatTensor, IntTensor},
-    },
+    backend::TensorMetadata,
     tensor::{DType, Shape, Tensor, kind::Basic},
 };
 
@@ -23,11 +20,8 @@ pub use op::{PatternOp, Reduce};
 pub use plan::PatternPlan;
 
 use self::{request::Request, resolve::Resolved, syntax::Pattern};
-use super::tensor::{self, Sealed, primitive};
-use crate::{
-    dispatch::{Operand, Primitives},
-    error::{Error, OrPanic, ensure},
-};
+use super::tensor::{self, Sealed, operand, primitive};
+use crate::error::{Error, OrPanic, ensure};
 
 /// Moves, repeats and reduces axes that are named in a pattern, as einops does.
 ///
@@ -100,7 +94,7 @@ impl<const D: usize, K: Basic> PatternExt for Tensor<D, K> {
 
     #[track_caller]
     fn rearrange<const R: usize>(self, pattern: &str, sizes: &[(&str, usize)]) -> Tensor<R, K> {
-        apply(self, PatternOp::Rearrange, pattern, sizes)
+        apply_pattern(self, PatternOp::Rearrange, pattern, sizes)
     }
 
     #[track_caller]
@@ -109,7 +103,7 @@ impl<const D: usize, K: Basic> PatternExt for Tensor<D, K> {
         pattern: &str,
         sizes: &[(&str, usize)],
     ) -> Tensor<R, K> {
-        apply(self, PatternOp::Repeat, pattern, sizes)
+        apply_pattern(self, PatternOp::Repeat, pattern, sizes)
     }
 
     #[track_caller]
@@ -119,12 +113,12 @@ impl<const D: usize, K: Basic> PatternExt for Tensor<D, K> {
         reduce: Reduce,
         sizes: &[(&str, usize)],
     ) -> Tensor<R, K> {
-        apply(self, PatternOp::Reduce(reduce), pattern, sizes)
+        apply_pattern(self, PatternOp::Reduce(reduce), pattern, sizes)
     }
 }
 
 #[track_caller]
-fn apply<const D: usize, const R: usize, K: Basic>(
+fn apply_pattern<const D: usize, const R: usize, K: Basic>(
     x: Tensor<D, K>,
     op: PatternOp,
     pattern: &str,
@@ -132,14 +126,15 @@ fn apply<const D: usize, const R: usize, K: Basic>(
 ) -> Tensor<R, K> {
     let x = primitive(x);
     let request = Request { op, pattern, sizes, shape: &x.shape() };
-    tensor::run(&resolve_for(&request, x.dtype(), R).or_panic().kernel, x)
+    let resolved = resolve_for(&request, x.dtype(), R).or_panic();
+    tensor::run(&resolved.plan, [operand::<K>(x)]).or_panic()
 }
 
 /// Resolves a request for an input of this dtype and a result of this rank.
 fn resolve_for(request: &Request, dtype: DType, rank: usize) -> Result<Rc<Resolved>, Error> {
     let resolved = cache::resolve(request)?;
     resolved.check_dtype(request, dtype)?;
-    let output = &resolved.kernel.output[..];
+    let output = &resolved.plan.output_shape()[..];
     ensure!(request, output.len() == rank, "the result {output:?} is not a `Tensor<{rank}>`");
     Ok(resolved)
 }
@@ -162,7 +157,7 @@ pub fn pattern_output_shape(
     sizes: &[(&str, usize)],
 ) -> Result<Shape, Error> {
     let resolved = cache::resolve(&Request { op, pattern, sizes, shape: &shape.into() })?;
-    Ok(resolved.kernel.output.clone())
+    Ok(resolved.plan.output_shape().clone())
 }
 
 /// The checks that a module can make before it sees an input.
@@ -175,36 +170,3 @@ pub(crate) fn check_pattern(
     let pattern = Pattern::parse(pattern).map_err(|reason| request.invalid(reason))?;
     check::known_lengths(&request, &pattern).map(drop)
 }
-
-/// Runs a [`PatternPlan`] on backend primitives.
-///
-/// ```
-/// use burn::{backend::Dispatch, prelude::*};
-/// use burn_shapeops::{PatternOp, backend::*};
-///
-/// let x = Tensor::<2>::ones([2, 3], &Device::default());
-/// let plan = PatternPlan::new(x.shape(), x.dtype(), PatternOp::Repeat, "a b -> b 4 a", &[]);
-/// let y = Dispatch::float_pattern(x.into_dispatch(), &plan.unwrap());
-/// assert_eq!(Tensor::<3>::from_dispatch(y).dims(), [3, 4, 2]);
-/// ```
-pub trait PatternOps: Primitives {
-    /// Runs the plan on a float tensor.
-    #[track_caller]
-    fn float_pattern(x: FloatTensor<Self>, plan: &PatternPlan) -> FloatTensor<Self> {
-        plan.run::<Self>(Operand::Float(x)).float()
-    }
-
-    /// Runs the plan on an int tensor.
-    #[track_caller]
-    fn int_pattern(x: IntTensor<Self>, plan: &PatternPlan) -> IntTensor<Self> {
-        plan.run::<Self>(Operand::Int(x)).int()
-    }
-
-    /// Runs the plan on a bool tensor.
-    #[track_caller]
-    fn bool_pattern(x: BoolTensor<Self>, plan: &PatternPlan) -> BoolTensor<Self> {
-        plan.run::<Self>(Operand::Bool(x)).bool()
-    }
-}
-
-impl<B: Primitives> PatternOps for B {}

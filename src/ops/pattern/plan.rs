@@ -3,28 +3,22 @@
 use burn::tensor::{DType, Shape};
 
 use super::{cache, op::PatternOp, request::Request};
-use crate::{
-    dispatch::{Operand, Primitives, route},
-    error::{Error, OrPanic},
-    task::Kernel,
-};
+use crate::{error::Error, ops::plan::named_plan};
 
-/// A checked `rearrange`, `repeat_pattern` or `reduce_pattern`, for
-/// [`PatternOps`](super::PatternOps).
-///
-/// ```
-/// use burn::tensor::DType;
-/// use burn_shapeops::{PatternOp, Reduce, backend::PatternPlan};
-///
-/// let mean = PatternOp::Reduce(Reduce::Mean);
-/// let plan = |dtype| PatternPlan::new([2, 6], dtype, mean, "b (n 3) -> n", &[]);
-/// assert_eq!(plan(DType::F32).unwrap().output_shape().dims(), [2]);
-/// assert!(plan(DType::I32).is_err());
-/// ```
-#[derive(Clone, Debug)]
-pub struct PatternPlan {
-    kernel: Kernel,
-    dtype: DType,
+named_plan! {
+    /// A checked `rearrange`, `repeat_pattern` or `reduce_pattern`, for
+    /// [`PatternOps`](crate::backend::PatternOps).
+    ///
+    /// ```
+    /// use burn::tensor::DType;
+    /// use burn_shapeops::{PatternOp, Reduce, backend::PatternPlan};
+    ///
+    /// let mean = PatternOp::Reduce(Reduce::Mean);
+    /// let plan = |dtype| PatternPlan::new([2, 6], dtype, mean, "b (n 3) -> n", &[]);
+    /// assert_eq!(plan(DType::F32).unwrap().output_shape().dims(), [2]);
+    /// assert!(plan(DType::I32).is_err());
+    /// ```
+    PatternPlan
 }
 
 impl PatternPlan {
@@ -39,17 +33,6 @@ impl PatternPlan {
         let request = Request { op, pattern, sizes, shape: &shape.into() };
         let resolved = cache::resolve(&request)?;
         resolved.check_dtype(&request, dtype)?;
-        Ok(Self { kernel: resolved.kernel.clone(), dtype })
-    }
-
-    /// The shape of the result.
-    pub fn output_shape(&self) -> &Shape {
-        &self.kernel.output
-    }
-
-    #[track_caller]
-    pub(super) fn run<B: Primitives>(&self, x: Operand<B>) -> Operand<B> {
-        route::check_dtype(self.kernel.op, &x, self.dtype).or_panic();
-        route::unary(&self.kernel, x)
+        Ok(Self(resolved.plan.clone().for_dtype(dtype)))
     }
 }

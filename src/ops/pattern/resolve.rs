@@ -6,25 +6,25 @@ use burn::tensor::{DType, Shape};
 use smallvec::SmallVec;
 
 use super::{
-    check::{Known, known_lengths},
+    check::{KnownLengths, known_lengths},
     lower::{Member, Members, lower},
     op::{PatternOp, Reduce},
     request::Request,
-    syntax::{MAX_AXES, Pattern, Side, too_many_axes},
+    syntax::{MAX_AXES, Pattern, PatternSide, too_many_axes},
 };
 use crate::{
     error::{Error, ensure},
-    ops::args::fits,
+    ops::{args::fits, plan::Plan},
     task::Kernel,
 };
 
 /// The length of each of a pattern's names, and then of each axis under its ellipsis.
-type Lens = SmallVec<[usize; 12]>;
+type SubAxisLengths = SmallVec<[usize; 12]>;
 
-/// A request that has passed every check but that of its dtype.
+/// A request that has passed every check but that of its dtype. The cache keeps one for all dtypes.
 #[derive(Debug)]
 pub(super) struct Resolved {
-    pub kernel: Kernel,
+    pub plan: Plan,
     /// Whether the pattern drops an axis, even one of length 1.
     drops: bool,
 }
@@ -41,12 +41,12 @@ impl Resolved {
         ensure!(request, rank <= MAX_AXES, "{}", too_many_axes());
         let lens = infer_lengths(request, pattern, &known, &ellipsis)?;
 
-        // Burn has no tensor of rank 0.
+        // Burn has no tensor of rank 0, so a result with no axes gets shape `[1]`.
         let mut output: Shape = std::iter::repeat_n(1usize, rank.max(1)).collect();
         for member in &right {
             output[member.axis] = output[member.axis].saturating_mul(lens[member.sub_axis]);
         }
-        // The result has no more than all the sub-axes, so it fits if they do.
+        // The result is made of some of the sub-axes, so its size fits if the product of all does.
         if !fits(&lens) {
             return Err(request.too_large("the size of the result overflows"));
         }
@@ -61,7 +61,8 @@ impl Resolved {
         }
         let task = lower(&lens, &left, &right, request.op.reducer());
         let input = request.shape.iter().copied().collect();
-        Ok(Self { kernel: Kernel::new(request.op.name(), input, output, task), drops })
+        let kernel = Kernel::new(request.op.name(), input, output, task);
+        Ok(Self { plan: Plan::of_kernel(kernel), drops })
     }
 
     pub fn check_dtype(&self, request: &Request, dtype: DType) -> Result<(), Error> {
@@ -101,8 +102,9 @@ impl Ellipsis {
         Ok(Self { name, sub_axes })
     }
 
-    /// A side's sub-axes on the axes of its tensor, and how many axes that has.
-    fn expand(&self, side: &Side) -> (Members, usize) {
+    /// Spells a side out, with the ellipsis replaced by the axes that it covers. Returns the side's
+    /// sub-axes, each with the axis that it lies on, and the number of axes.
+    fn expand(&self, side: &PatternSide) -> (Members, usize) {
         let (mut members, mut axis) = (Members::new(), 0);
         for group in &side.0 {
             let sub_axes = group.members.iter().flat_map(|&name| match Some(name) == self.name {
@@ -120,18 +122,20 @@ impl Ellipsis {
         (members, axis)
     }
 
+    /// Whether a group with these members is the ellipsis alone.
     fn is(&self, members: &[usize]) -> bool {
         self.name.is_some_and(|name| members == [name])
     }
 }
 
+/// Completes the known lengths from the input's shape, and checks that shape against them.
 fn infer_lengths(
     request: &Request,
     pattern: &Pattern,
-    known: &Known,
+    known: &KnownLengths,
     ellipsis: &Ellipsis,
-) -> Result<Lens, Error> {
-    let mut lens: Lens = known.iter().map(|len| len.unwrap_or(1)).collect();
+) -> Result<SubAxisLengths, Error> {
+    let mut lens: SubAxisLengths = known.iter().map(|len| len.unwrap_or(1)).collect();
     let mut axes = request.shape.iter().copied().enumerate();
     for group in &pattern.left.0 {
         if ellipsis.is(&group.members) {

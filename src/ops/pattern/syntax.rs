@@ -9,12 +9,14 @@ pub(super) const MAX_BYTES: usize = 1024;
 /// The most sub-axes in a pattern, and the most axes on either side.
 pub(super) const MAX_AXES: usize = 64;
 
+/// A parsed pattern. In `b (h p) -> b h p`, the names are `b`, `h` and `p`, the left side has two
+/// groups, and the right side three.
 #[derive(Debug)]
 pub(super) struct Pattern {
     /// Each sub-axis once, in order of appearance. No two numbers are the same sub-axis.
     pub names: Vec<Name>,
-    pub left: Side,
-    pub right: Side,
+    pub left: PatternSide,
+    pub right: PatternSide,
 }
 
 #[derive(Debug, PartialEq)]
@@ -25,8 +27,9 @@ pub(super) enum Name {
     Ellipsis,
 }
 
+/// What stands on one side of the arrow.
 #[derive(Debug, Default)]
-pub(super) struct Side(pub Vec<Group>);
+pub(super) struct PatternSide(pub Vec<Group>);
 
 /// One axis of a tensor, or an ellipsis that stands alone.
 #[derive(Debug)]
@@ -38,7 +41,7 @@ pub(super) struct Group {
     pub span: Range<usize>,
 }
 
-impl Side {
+impl PatternSide {
     pub fn members(&self) -> impl Iterator<Item = usize> {
         self.0.iter().flat_map(|group| group.members.iter().copied())
     }
@@ -49,7 +52,7 @@ impl Side {
 }
 
 impl Pattern {
-    /// The error is the reason alone.
+    /// The error holds only the reason. The caller adds the op, the pattern and the shape.
     pub fn parse(text: &str) -> Result<Self, String> {
         if text.len() > MAX_BYTES {
             return Err(format!("it has {} bytes, and the limit is {MAX_BYTES}", text.len()));
@@ -89,8 +92,8 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    fn side(&mut self, span: Range<usize>, which: &str) -> Result<Side, String> {
-        let mut side = Side::default();
+    fn side(&mut self, span: Range<usize>, which: &str) -> Result<PatternSide, String> {
+        let mut side = PatternSide::default();
         let mut open = false;
         for span in tokens(self.text, span) {
             match &self.text[span.clone()] {
@@ -127,6 +130,7 @@ impl Parser<'_> {
         }
     }
 
+    /// The index of a name, which is added if it is new. A number is always new.
     fn index_of(&mut self, name: Name) -> usize {
         let known = self.names.iter().position(|known| *known == name);
         known.filter(|_| !matches!(name, Name::Number(_))).unwrap_or_else(|| {
@@ -155,7 +159,7 @@ impl Name {
         matches!(self, Self::Word(own) if **own == *word)
     }
 
-    /// `None` is a length of 1, which is no sub-axis.
+    /// Gives `None` for `1`, which adds nothing to its group and so needs no name.
     fn parse(token: &str) -> Result<Option<Self>, String> {
         if token == "..." || token == "…" {
             return Ok(Some(Self::Ellipsis));

@@ -18,7 +18,8 @@ pub struct Counts(pub(super) CountList);
 pub(super) enum CountList {
     All(i128),
     Each(Vec<i128>),
-    /// A list of this length, for whose copy there was no memory. The plan reports it.
+    /// A list of this length that there was no memory to copy. `From` cannot fail, so the plan
+    /// reports the error.
     TooMany(usize),
 }
 

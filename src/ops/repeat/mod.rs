@@ -5,10 +5,7 @@ mod plan;
 mod rows;
 
 use burn::{
-    backend::{
-        Dispatch, DispatchTensor, TensorMetadata,
-        tensor::{BoolTensor, FloatTensor, IntTensor},
-    },
+    backend::{DispatchTensor, TensorMetadata},
     tensor::{AsIndex, Int, Shape, Tensor, kind::Basic},
 };
 
@@ -17,10 +14,10 @@ pub use plan::RepeatPlan;
 
 use super::{
     lengths::Lengths,
-    tensor::{Sealed, by_kind, operand, primitive},
+    tensor::{self, Sealed, apply, operand, primitive},
 };
 use crate::{
-    dispatch::{Operand, Primitives, host},
+    dispatch::{Operand, host},
     error::{Error, OrPanic},
 };
 
@@ -215,26 +212,12 @@ impl<const D: usize, K: Basic> RepeatExt for Tensor<D, K> {
 
     #[track_caller]
     fn repeat_interleave(self, dim: impl AsIndex, counts: impl Into<Counts>) -> Self {
-        let x = primitive(self);
-        let plan = RepeatPlan::new(x.shape(), Some(dim.as_index()), counts).or_panic();
-        by_kind!(
-            K,
-            [float_repeat_interleave, int_repeat_interleave, bool_repeat_interleave](
-                x, None, &plan
-            )
-        )
+        apply(self, |shape, _| RepeatPlan::new(shape, Some(dim.as_index()), counts))
     }
 
     #[track_caller]
     fn repeat_interleave_flat(self, counts: impl Into<Counts>) -> Tensor<1, K> {
-        let x = primitive(self);
-        let plan = RepeatPlan::new(x.shape(), None, counts).or_panic();
-        by_kind!(
-            K,
-            [float_repeat_interleave, int_repeat_interleave, bool_repeat_interleave](
-                x, None, &plan
-            )
-        )
+        apply(self, |shape, _| RepeatPlan::new(shape, None, counts))
     }
 
     #[track_caller]
@@ -274,8 +257,8 @@ impl<const D: usize, K: Basic> RepeatExt for Tensor<D, K> {
         output_size: Option<usize>,
     ) -> Result<Self, Error> {
         let (x, counts) = (primitive(self), primitive(counts.without_autodiff()));
-        let plan = rows::plan(&x, dim.as_index(), &counts, output_size)?;
-        Ok(Self::from_dispatch(plan.run(operand::<K>(x), Some(counts)).into_any()))
+        let repeat = rows::plan(&x, dim.as_index(), &counts, output_size)?;
+        Ok(Self::from_dispatch(repeat.run(operand::<K>(x), Operand::Int(counts))?.into_any()))
     }
 
     #[track_caller]
@@ -286,9 +269,9 @@ impl<const D: usize, K: Basic> RepeatExt for Tensor<D, K> {
         output_size: Option<usize>,
     ) -> Result<(Self, Lengths), Error> {
         let (x, counts) = (primitive(self), primitive(counts.without_autodiff()));
-        let plan = rows::plan(&x, dim.as_index(), &counts, output_size)?;
-        let y = plan.run(operand::<K>(x), Some(counts.clone())).into_any();
-        let lengths = rows::lengths(&plan, counts, &y)?;
+        let repeat = rows::plan(&x, dim.as_index(), &counts, output_size)?;
+        let y = repeat.run(operand::<K>(x), Operand::Int(counts.clone()))?.into_any();
+        let lengths = rows::lengths(&repeat, counts, &y)?;
         Ok((Self::from_dispatch(y), lengths))
     }
 
@@ -317,19 +300,17 @@ impl<const D: usize, K: Basic> RepeatExt for Tensor<D, K> {
     }
 }
 
-/// Runs a plan for counts in a tensor, which is given if it stays on the device.
+/// Runs a plan whose counts came in a tensor. They are `Some` if they stayed on the device, and
+/// `None` if they were read back into the plan.
 #[track_caller]
 fn try_run<const D: usize, K: Basic>(
     x: DispatchTensor,
     counts: Option<DispatchTensor>,
     plan: &RepeatPlan,
 ) -> Result<Tensor<D, K>, Error> {
-    plan.check_counts::<Dispatch>(&x.device(), counts.as_ref())?;
-    plan.check_room::<Dispatch>(&x.device(), x.dtype())?;
-    Ok(by_kind!(
-        K,
-        [float_repeat_interleave, int_repeat_interleave, bool_repeat_interleave](x, counts, plan)
-    ))
+    let (x, plan) = (operand::<K>(x), plan.as_ref());
+    plan.check_room(&x)?;
+    tensor::run(plan, [x].into_iter().chain(counts.map(Operand::Int)))
 }
 
 /// The shape that [`RepeatExt::repeat_interleave`] gives, or the error that it panics with.
@@ -348,51 +329,3 @@ pub fn repeat_output_shape(
 ) -> Result<Shape, Error> {
     RepeatPlan::new(shape, dim, counts).map(|plan| plan.output_shape().clone())
 }
-
-/// Runs a [`RepeatPlan`] on backend primitives.
-///
-/// `counts` is `Some` for a plan from [`RepeatPlan::with_output_size`] or
-/// [`RepeatPlan::with_rows`], and `None` otherwise.
-///
-/// ```
-/// use burn::{backend::Dispatch, prelude::*};
-/// use burn_shapeops::backend::*;
-///
-/// let x = Tensor::<1>::ones([3], &Device::default());
-/// let plan = RepeatPlan::new(x.shape(), Some(0), 2).unwrap();
-/// let y = Dispatch::float_repeat_interleave(x.into_dispatch(), None, &plan);
-/// assert_eq!(Tensor::<1>::from_dispatch(y).dims(), [6]);
-/// ```
-pub trait RepeatOps: Primitives {
-    /// Runs the plan on a float tensor.
-    #[track_caller]
-    fn float_repeat_interleave(
-        x: FloatTensor<Self>,
-        counts: Option<IntTensor<Self>>,
-        plan: &RepeatPlan,
-    ) -> FloatTensor<Self> {
-        plan.run::<Self>(Operand::Float(x), counts).float()
-    }
-
-    /// Runs the plan on an int tensor.
-    #[track_caller]
-    fn int_repeat_interleave(
-        x: IntTensor<Self>,
-        counts: Option<IntTensor<Self>>,
-        plan: &RepeatPlan,
-    ) -> IntTensor<Self> {
-        plan.run::<Self>(Operand::Int(x), counts).int()
-    }
-
-    /// Runs the plan on a bool tensor.
-    #[track_caller]
-    fn bool_repeat_interleave(
-        x: BoolTensor<Self>,
-        counts: Option<IntTensor<Self>>,
-        plan: &RepeatPlan,
-    ) -> BoolTensor<Self> {
-        plan.run::<Self>(Operand::Bool(x), counts).bool()
-    }
-}
-
-impl<B: Primitives> RepeatOps for B {}

@@ -4,30 +4,29 @@ use burn::backend::{Dispatch, DispatchTensor, TensorMetadata};
 
 use super::{
     counts,
-    plan::{ROWS, RepeatPlan},
+    plan::{ROWS, by_rows},
 };
 use crate::{
     dispatch::{KnownDevice, Operand, host, route},
     error::{Call, Error, ensure},
-    ops::lengths::{Lengths, Spans},
+    ops::{
+        lengths::{Lengths, Spans},
+        plan::CountedRepeat,
+    },
     task::{AxisMap, Kernel},
 };
 
-/// The plan for these tensors. Without an `output_size` the counts are read back to find it.
+/// The repeat of these tensors. Without an `output_size` the counts are read back to find it.
 pub(super) fn plan(
     x: &DispatchTensor,
     dim: isize,
     counts: &DispatchTensor,
     output_size: Option<usize>,
-) -> Result<RepeatPlan, Error> {
+) -> Result<CountedRepeat, Error> {
     let instead = "give an output_size, or use repeat_interleave_rows_async";
     let size =
         output_size.map_or_else(|| host::wait(ROWS, instead, longest(x, dim, counts)), Ok)?;
-    let plan = RepeatPlan::with_rows(x.shape(), dim, counts.shape().dims(), size)?;
-    let device = x.device();
-    plan.check_counts::<Dispatch>(&device, Some(counts))?;
-    plan.check_room::<Dispatch>(&device, x.dtype())?;
-    Ok(plan)
+    by_rows(&x.shape(), dim, counts.shape().dims(), size)
 }
 
 /// Reads the counts back and checks them, and returns the largest total of a row.
@@ -36,8 +35,8 @@ pub(super) async fn longest(
     dim: isize,
     counts: &DispatchTensor,
 ) -> Result<usize, Error> {
-    plan(x, dim, counts, Some(0))?;
-    let shape = x.shape();
+    let (shape, counts) = (x.shape(), Operand::<Dispatch>::Int(counts.clone()));
+    by_rows(&shape, dim, counts.shape().dims(), 0)?.check_counts(&counts, &x.device())?;
     let call = Call::new(ROWS, &shape);
     let [rows, len] = counts.shape().dims();
     if rows * len == 0 {
@@ -45,7 +44,7 @@ pub(super) async fn longest(
     }
     // A single count stands for its whole row.
     let times = (shape[call.axis(dim)?] / len) as i128;
-    let data = host::read(ROWS, Operand::<Dispatch>::Int(counts.clone())).await?;
+    let data = host::read(ROWS, counts).await?;
     let mut counts = counts::widened(&data);
     let mut longest = 0;
     for item in 0..rows {
@@ -64,20 +63,19 @@ pub(super) async fn longest(
     Ok(longest)
 }
 
-/// How far each item reaches in the plan's result `y`: to the end of its last run.
+/// How far each item reaches in the repeat's result `y`: to the end of its last run.
 pub(super) fn lengths(
-    plan: &RepeatPlan,
+    repeat: &CountedRepeat,
     counts: DispatchTensor,
     y: &DispatchTensor,
 ) -> Result<Lengths, Error> {
-    let (axis, _) = plan.counts.clone().expect("the plan has rows of counts");
     let (device, mut lengths) = (counts.device(), None);
-    if let Some(scan) = plan.scan::<Dispatch>(&device) {
+    if let Some(scan) = repeat.scan::<Dispatch>(&device) {
         route::check_room(device.kind(), &[(&scan, scan.dtype(counts.dtype()))])?;
         let last = AxisMap::slice(scan.output[1], &(-1..).into());
         let ends = route::unary::<Dispatch>(&scan, Operand::Int(counts));
         let last = Kernel::along(ROWS, scan.output, 1, last);
         lengths = Some(Box::new(route::unary(&last, ends).int()));
     }
-    Ok(Lengths::new(ROWS, y, Spans::Ragged { axis, lengths }))
+    Ok(Lengths::new(ROWS, y, Spans::Ragged { axis: repeat.axis, lengths }))
 }

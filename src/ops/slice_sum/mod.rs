@@ -3,22 +3,13 @@
 mod plan;
 mod slices;
 
-use burn::{
-    backend::{
-        Dispatch, DispatchTensor, TensorMetadata,
-        tensor::{FloatTensor, IntTensor},
-    },
-    tensor::{AsIndex, Shape, Slice, Tensor, kind::Numeric},
-};
+use burn::tensor::{AsIndex, Shape, Slice, Tensor, kind::Numeric};
 pub use plan::SliceSumPlan;
 pub use slices::Slices;
 use smallvec::smallvec;
 
-use super::tensor::{Sealed, primitive};
-use crate::{
-    dispatch::{Operand, Primitives},
-    error::{Call, Error, OrPanic},
-};
+use super::tensor::{self, Sealed, operand, primitive};
+use crate::error::{Call, Error, OrPanic};
 
 /// Adds a slice of one tensor to another without making the slice.
 ///
@@ -79,25 +70,20 @@ impl<const D: usize, K: Numeric> SliceSumExt for Tensor<D, K> {
 
     #[track_caller]
     fn slice_sum_dims(self, other: Self, slices: impl Into<Slices>) -> Self {
-        let (a, b) = (primitive(self), primitive(other));
-        let plan = SliceSumPlan::slice_sum(a.shape(), b.shape(), slices).or_panic();
-        Self::from_dispatch(dispatch(a, b, &plan))
+        let plan = SliceSumPlan::slice_sum(self.shape(), other.shape(), slices).or_panic();
+        sum(&plan, [self, other])
     }
 
     #[track_caller]
     fn slice_add(self, slices: impl Into<Slices>, other: Self) -> Self {
-        let (a, b) = (primitive(self), primitive(other));
-        let plan = SliceSumPlan::slice_add(a.shape(), slices, b.shape()).or_panic();
-        Self::from_dispatch(dispatch(a, b, &plan))
+        let plan = SliceSumPlan::slice_add(self.shape(), slices, other.shape()).or_panic();
+        sum(&plan, [self, other])
     }
 }
 
 #[track_caller]
-fn dispatch(a: DispatchTensor, b: DispatchTensor, plan: &SliceSumPlan) -> DispatchTensor {
-    match a.dtype().is_float() {
-        true => Dispatch::float_slice_sum(a, b, plan),
-        false => Dispatch::int_slice_sum(a, b, plan),
-    }
+fn sum<const D: usize, K: Numeric>(plan: &SliceSumPlan, terms: [Tensor<D, K>; 2]) -> Tensor<D, K> {
+    tensor::run(plan.as_ref(), terms.map(|term| operand::<K>(primitive(term)))).or_panic()
 }
 
 /// The shape that [`SliceSumExt::slice_sum_dims`] gives, or the error that it panics with.
@@ -116,40 +102,5 @@ pub fn slice_sum_output_shape(
     b: impl Into<Shape>,
     slices: impl Into<Slices>,
 ) -> Result<Shape, Error> {
-    SliceSumPlan::slice_sum(a, b, slices).map(|plan| plan.kernel.output)
+    SliceSumPlan::slice_sum(a, b, slices).map(|plan| plan.output_shape().clone())
 }
-
-/// Runs a [`SliceSumPlan`] on backend primitives.
-///
-/// ```
-/// use burn::{backend::Dispatch, prelude::*};
-/// use burn_shapeops::backend::*;
-///
-/// let [a, b] = [2, 5].map(|len| Tensor::<1>::ones([len], &Device::default()));
-/// let plan = SliceSumPlan::slice_sum(a.shape(), b.shape(), 3..).unwrap();
-/// let y = Dispatch::float_slice_sum(a.into_dispatch(), b.into_dispatch(), &plan);
-/// assert_eq!(Tensor::<1>::from_dispatch(y).into_data(), TensorData::from([2f32, 2.]));
-/// ```
-pub trait SliceSumOps: Primitives {
-    /// Runs the plan on float tensors.
-    #[track_caller]
-    fn float_slice_sum(
-        a: FloatTensor<Self>,
-        b: FloatTensor<Self>,
-        plan: &SliceSumPlan,
-    ) -> FloatTensor<Self> {
-        plan.run::<Self>(Operand::Float(a), Operand::Float(b)).float()
-    }
-
-    /// Runs the plan on int tensors.
-    #[track_caller]
-    fn int_slice_sum(
-        a: IntTensor<Self>,
-        b: IntTensor<Self>,
-        plan: &SliceSumPlan,
-    ) -> IntTensor<Self> {
-        plan.run::<Self>(Operand::Int(a), Operand::Int(b)).int()
-    }
-}
-
-impl<B: Primitives> SliceSumOps for B {}

@@ -4,21 +4,20 @@ use burn::tensor::{Shape, Slice};
 
 use super::slices::Slices;
 use crate::{
-    dispatch::{Operand, Primitives, route},
     error::{Call, Error, ensure},
-    task::{AxisMap, Extra, Kernel, Task},
+    ops::plan::{Plan, Work, named_plan},
+    task::{AxisMap, Kernel, Task},
 };
 
-/// A checked `slice_sum` or `slice_add`, for [`SliceSumOps`](super::SliceSumOps).
-///
-/// ```
-/// use burn_shapeops::backend::SliceSumPlan;
-///
-/// assert_eq!(SliceSumPlan::slice_add([5], 1..3, [2]).unwrap().output_shape().dims(), [5]);
-/// ```
-#[derive(Clone, Debug)]
-pub struct SliceSumPlan {
-    pub(super) kernel: Kernel,
+named_plan! {
+    /// A checked `slice_sum` or `slice_add`, for [`SliceSumOps`](crate::backend::SliceSumOps).
+    ///
+    /// ```
+    /// use burn_shapeops::backend::SliceSumPlan;
+    ///
+    /// assert_eq!(SliceSumPlan::slice_add([5], 1..3, [2]).unwrap().output_shape().dims(), [5]);
+    /// ```
+    SliceSumPlan
 }
 
 impl SliceSumPlan {
@@ -44,18 +43,8 @@ impl SliceSumPlan {
         Ok(Self::new(op, a, Task::AddInto(maps)))
     }
 
-    /// The shape of the result.
-    pub fn output_shape(&self) -> &Shape {
-        &self.kernel.output
-    }
-
     fn new(op: &'static str, a: Shape, task: Task) -> Self {
-        Self { kernel: Kernel::new(op, a.clone(), a, task) }
-    }
-
-    #[track_caller]
-    pub(super) fn run<B: Primitives>(&self, a: Operand<B>, b: Operand<B>) -> Operand<B> {
-        route::run(&self.kernel, a, Extra::Addend(b))
+        Self(Plan::of_work(Work::Sum(Kernel::new(op, a.clone(), a, task))))
     }
 }
 

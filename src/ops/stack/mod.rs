@@ -4,24 +4,22 @@ mod options;
 mod plan;
 
 use burn::{
-    backend::{
-        Dispatch, DispatchAutodiffContext, DispatchTensor, ExtensionType, TensorMetadata,
-        tensor::{BoolTensor, FloatTensor, IntTensor},
-    },
+    backend::{Dispatch, DispatchAutodiffContext, ExtensionType, TensorMetadata},
     tensor::{Tensor, kind::Basic},
 };
 
 pub use options::{Side, StackOptions};
 pub use plan::StackPlan;
 
-use self::plan::{OP, no_items};
+use self::plan::{OP, no_items, stack};
 use super::{
     lengths::{Lengths, Spans},
     tensor::{operand, primitive},
 };
 use crate::{
-    dispatch::{self, Operand, Primitives},
+    dispatch::{self, Operand},
     error::{Call, Error, OrPanic, ensure},
+    task::Stack,
 };
 
 /// Pads tensors to one shape and stacks them along a new first axis, in one pass.
@@ -66,8 +64,8 @@ pub fn try_pad_stack<const D: usize, const D2: usize, K: Basic>(
     options: &StackOptions,
 ) -> Result<Tensor<D2, K>, Error> {
     let items = operands(items);
-    let plan = plan(&items, D2, options)?;
-    stacked(&plan, items).map(Tensor::from_dispatch)
+    let stack = checked_stack(&items, D2, options)?;
+    Ok(Tensor::from_dispatch(dispatch::stack::run(&stack, items)?.into_any()))
 }
 
 /// [`pad_stack`], with the [`Lengths`] of the items.
@@ -85,10 +83,10 @@ pub fn try_pad_stack_with_lengths<const D: usize, const D2: usize, K: Basic>(
     options: &StackOptions,
 ) -> Result<(Tensor<D2, K>, Lengths), Error> {
     let items = operands(items);
-    let plan = plan(&items, D2, options)?;
-    let places = items.iter().flat_map(|item| plan.stack.place(&item.shape()));
-    let spans = Spans::collect(OP, plan.output_shape(), places)?;
-    let batch = stacked(&plan, items)?;
+    let stack = checked_stack(&items, D2, options)?;
+    let places = items.iter().flat_map(|item| stack.place(&item.shape()));
+    let spans = Spans::collect(OP, &stack.output, places)?;
+    let batch = dispatch::stack::run(&stack, items)?.into_any();
     let lengths = Lengths::new(OP, &batch, spans);
     Ok((Tensor::from_dispatch(batch), lengths))
 }
@@ -97,14 +95,15 @@ fn operands<const D: usize, K: Basic>(items: Vec<Tensor<D, K>>) -> Vec<Operand<D
     items.into_iter().map(|item| operand::<K>(primitive(item))).collect()
 }
 
-fn plan(
+/// The stack of these items, whose result must have this rank.
+fn checked_stack(
     items: &[Operand<Dispatch>],
     rank: usize,
     options: &StackOptions,
-) -> Result<StackPlan, Error> {
+) -> Result<Stack, Error> {
     let dtype = items.first().ok_or_else(no_items)?.dtype();
-    let plan = StackPlan::new(items.iter().map(Operand::shape), dtype, options)?;
-    let (call, output) = (Call::new(OP, &[]), &plan.output_shape()[..]);
+    let stack = stack(items.iter().map(Operand::shape), dtype, options)?;
+    let (call, output) = (Call::new(OP, &[]), &stack.output[..]);
     ensure!(call, output.len() == rank, "the result {output:?} does not have rank {rank}");
     // Burn lets tensors with and without autodiff meet, and panics on two ways to checkpoint.
     let contexts = items.iter().map(Operand::<Dispatch>::autodiff_context).enumerate();
@@ -115,42 +114,5 @@ fn plan(
             ensure!(call, other == context, "items {first} and {index} differ in checkpointing");
         }
     }
-    Ok(plan)
+    Ok(stack)
 }
-
-fn stacked(plan: &StackPlan, items: Vec<Operand<Dispatch>>) -> Result<DispatchTensor, Error> {
-    dispatch::stack::run(&plan.stack, items).map(Operand::into_any)
-}
-
-/// Runs a [`StackPlan`] on backend primitives.
-///
-/// ```
-/// use burn::{backend::Dispatch, prelude::*};
-/// use burn_shapeops::{StackOptions, backend::*};
-///
-/// let items = [2, 3].map(|len| Tensor::<1>::ones([len], &Device::default()));
-/// let plan = StackPlan::new([[2], [3]], items[0].dtype(), &StackOptions::new()).unwrap();
-/// let y = Dispatch::float_pad_stack(items.map(Tensor::into_dispatch).into(), &plan);
-/// assert_eq!(Tensor::<2>::from_dispatch(y).dims(), [2, 3]);
-/// ```
-pub trait StackOps: Primitives {
-    /// Runs the plan on float tensors.
-    #[track_caller]
-    fn float_pad_stack(items: Vec<FloatTensor<Self>>, plan: &StackPlan) -> FloatTensor<Self> {
-        plan.run::<Self>(items.into_iter().map(Operand::Float).collect()).float()
-    }
-
-    /// Runs the plan on int tensors.
-    #[track_caller]
-    fn int_pad_stack(items: Vec<IntTensor<Self>>, plan: &StackPlan) -> IntTensor<Self> {
-        plan.run::<Self>(items.into_iter().map(Operand::Int).collect()).int()
-    }
-
-    /// Runs the plan on bool tensors.
-    #[track_caller]
-    fn bool_pad_stack(items: Vec<BoolTensor<Self>>, plan: &StackPlan) -> BoolTensor<Self> {
-        plan.run::<Self>(items.into_iter().map(Operand::Bool).collect()).bool()
-    }
-}
-
-impl<B: Primitives> StackOps for B {}
