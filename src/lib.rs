@@ -19,6 +19,7 @@ mod error;
 mod kernels;
 mod layout;
 pub mod nn;
+mod operand;
 mod ops;
 mod task;
 

@@ -7,7 +7,8 @@ use burn::{
 
 use crate::{
     error::{Call, Error, OrPanic},
-    kernels::{cpu, stock::Operand},
+    kernels::cpu,
+    operand::Operand,
     task::{Extra, Kernel},
 };
 

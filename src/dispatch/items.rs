@@ -5,7 +5,7 @@ use burn::backend::{
     ExtensionType,
 };
 
-use crate::kernels::stock::Operand;
+use crate::operand::Operand;
 
 /// One or more tensors of the same dtype, on the same device.
 pub struct Items<B: Backend>(pub(super) Vec<Operand<B>>);

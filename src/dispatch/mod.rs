@@ -18,5 +18,4 @@ pub(crate) use device::KnownDevice;
 pub use device::is_accelerated;
 pub(crate) use primitives::Primitives;
 
-// It is defined beside the stock kernels, which are written in its methods.
-pub use crate::kernels::stock::Operand;
+pub use crate::operand::Operand;

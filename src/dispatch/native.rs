@@ -6,8 +6,9 @@ use burn::backend::{Backend, TensorMetadata};
 use super::{items::Items, primitives::Primitives};
 use crate::{
     error::OrPanic,
-    kernels::{self, stock::Operand},
+    kernels,
     layout::Order,
+    operand::Operand,
     task::{Extra, Kernel, Stack},
 };
 
@@ -69,8 +70,9 @@ macro_rules! native {
 
 #[cfg(feature = "flex")]
 native!(burn_flex::Flex, cpu, kernels::cpu::order);
+// Some of NdArray's own ops, such as `scatter_nd`, take only contiguous tensors.
 #[cfg(feature = "ndarray")]
-native!(burn_ndarray::NdArray, cpu, kernels::cpu::order);
+native!(burn_ndarray::NdArray, cpu, |_, _| None);
 // The GPU orders a kernel's axes itself, since not every order is safe to hand to Burn there.
 #[cfg(feature = "cube")]
 native!(burn_cubecl::CubeBackend, cube, |_, _| None);

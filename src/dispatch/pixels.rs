@@ -14,7 +14,8 @@ use super::{
 };
 use crate::{
     error::{Call, Error},
-    kernels::{cpu, stock::Operand},
+    kernels::cpu,
+    operand::Operand,
     task::{Affine, Extra, HostImages, Kernel, Packed, Task},
 };
 

@@ -9,7 +9,7 @@ use burn::backend::{Backend, backend_extension};
 
 use super::{device::KnownDevice, items::Items};
 use crate::{
-    kernels::stock::Operand,
+    operand::Operand,
     task::{Kernel, Stack},
 };
 

@@ -14,10 +14,8 @@ use super::{
 };
 use crate::{
     error::{Call, Error, OrPanic, ensure},
-    kernels::{
-        cpu,
-        stock::{self, Operand},
-    },
+    kernels::{cpu, stock},
+    operand::Operand,
     task::{Extra, Kernel},
 };
 

@@ -10,10 +10,8 @@ use super::{
 };
 use crate::{
     error::{Call, Error, ensure},
-    kernels::{
-        cpu,
-        stock::{self, Operand},
-    },
+    kernels::{cpu, stock},
+    operand::Operand,
     task::Stack,
 };
 

@@ -1,7 +1,7 @@
 //! Stride algebra: how a task's axes lie over memory. It reads and writes no element.
 #![cfg_attr(
-    not(any(feature = "flex", feature = "ndarray", feature = "cube")),
-    allow(dead_code, unused_imports, reason = "only a backend of ours keeps a memory order")
+    not(any(feature = "flex", feature = "cube")),
+    allow(dead_code, unused_imports, reason = "only Flex and the GPUs keep a memory order")
 )]
 
 mod merge;

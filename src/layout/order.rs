@@ -8,9 +8,7 @@ use std::cmp::Reverse;
 use smallvec::SmallVec;
 
 use super::strides;
-use crate::task::{
-    Affine, Arrangement, AxisMap, Kernel, Place, Rule, SubAxis, Task, sub_axis::in_output_order,
-};
+use crate::task::{Affine, Arrangement, AxisMap, Kernel, Move, Place, SubAxis, Task};
 
 /// The axes, from the slowest in memory to the fastest.
 pub(crate) struct Order(pub SmallVec<[usize; 8]>);
@@ -37,28 +35,37 @@ impl Order {
         let fastest = order.0.iter().rposition(|&axis| kernel.output[axis] > 1)?;
         order.0[fastest..].rotate_left(1);
         let same_values = match &kernel.task {
-            Task::Shuffle(_) | Task::AddSlice(_) | Task::AddInto(_) => true,
-            // The order of the mapped axes decides a corner's constant, and how a sum rounds.
-            Task::Gather(maps) | Task::GatherSum(maps) => {
-                let per_item =
-                    |map: &AxisMap| matches!(map.rule, Rule::Runs { per_item: true, .. });
+            Task::AddSlice(_) | Task::AddInto(_) => true,
+            // The order of the mapped axes decides which constant a corner gets.
+            Task::Pull(Move { maps, .. }) => {
                 let mut constants = maps.iter().flat_map(AxisMap::constants).flatten();
-                let commute = matches!(kernel.task, Task::Gather(_))
-                    && constants.next().is_none_or(|first| constants.all(|other| other == first));
-                maps.len() == strides.len()
-                    && (commute
-                        || order.0.iter().filter(|&&axis| !maps[axis].is_keep()).is_sorted())
-                    && (order.0[0] == 0 || !maps.iter().any(per_item))
+                let alike = constants.next().is_none_or(|first| constants.all(|c| c == first));
+                (alike || order.keeps_mapped_axes(maps)) && order.keeps_items_first(maps)
+            }
+            // It also decides how a sum rounds.
+            Task::Push(moved, _) => {
+                moved.only_maps()
+                    && order.keeps_mapped_axes(&moved.maps)
+                    && order.keeps_items_first(&moved.maps)
             }
             Task::Affine(affine) => matches!(affine.arrangement, Arrangement::Same { .. }),
             Task::Reshape
-            | Task::Reduce(..)
-            | Task::ReduceAdjoint(..)
+            | Task::Spread(..)
             | Task::Scan { .. }
             | Task::Pad(_)
             | Task::PadAdjoint(_) => false,
         };
         (same_values && !order.0.is_sorted()).then_some(order)
+    }
+
+    /// Whether the axes that have a map stay in their order.
+    fn keeps_mapped_axes(&self, maps: &[AxisMap]) -> bool {
+        self.0.iter().filter(|&&axis| !maps[axis].is_keep()).is_sorted()
+    }
+
+    /// Whether axis 0 stays first, if a table has a row for each of its indices.
+    fn keeps_items_first(&self, maps: &[AxisMap]) -> bool {
+        self.0[0] == 0 || !maps.iter().any(AxisMap::is_per_item)
     }
 
     /// The permutation that takes a result in this order back to the kernel's.
@@ -74,11 +81,13 @@ impl Order {
             Place::ABSENT => place,
             Place { axis, step } => Place::new(back[axis], step),
         };
-        let moved = |s: &SubAxis| SubAxis::new(s.len, place(s.from), place(s.to));
+        let moved = |old: &Move| {
+            let sub_axis = |s: &SubAxis| SubAxis::new(s.len, place(s.from), place(s.to));
+            Move::new(maps(&old.maps), old.sub_axes.iter().map(sub_axis).collect())
+        };
         let task = match &kernel.task {
-            Task::Shuffle(old) => Task::Shuffle(in_output_order(old.iter().map(moved).collect())),
-            Task::Gather(old) => Task::Gather(maps(old)),
-            Task::GatherSum(old) => Task::GatherSum(maps(old)),
+            Task::Pull(old) => Task::Pull(moved(old)),
+            Task::Push(old, reducer) => Task::Push(moved(old), *reducer),
             Task::AddSlice(old) => Task::AddSlice(maps(old)),
             Task::AddInto(old) => Task::AddInto(maps(old)),
             Task::Affine(affine) => {
@@ -86,8 +95,7 @@ impl Order {
                 Task::Affine(Affine { arrangement: Arrangement::Same { axis }, ..affine.clone() })
             }
             Task::Reshape
-            | Task::Reduce(..)
-            | Task::ReduceAdjoint(..)
+            | Task::Spread(..)
             | Task::Scan { .. }
             | Task::Pad(_)
             | Task::PadAdjoint(_) => unreachable!("{:?} has no order", kernel.task),

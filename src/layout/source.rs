@@ -7,9 +7,9 @@ use super::{
     space::{Axis, Space},
     strides::{self, Strides},
 };
-use crate::task::{AxisMap, Edge, Kernel, Padding, Rule, SubAxis};
+use crate::task::{AxisMap, Edge, Kernel, Move, Padding, Place, Rule, SubAxis};
 
-/// A shuffle or a gather, applied to an input's strides.
+/// A move, applied to an input's strides.
 ///
 /// Slices and repeats have become strides, so an axis is kept, padded from its index 0, or in runs.
 #[derive(Clone, Debug)]
@@ -80,6 +80,32 @@ impl Source {
         let mut source = Self { offset, axes: SmallVec::new() };
         for (len, stride) in axes {
             merge::push(&mut source.axes, MappedAxis::direct(len, stride));
+        }
+        source
+    }
+
+    /// What a pull reads from an input with these strides. The move must be separable.
+    #[inline]
+    pub fn new(offset: isize, strides: &[isize], moved: &Move) -> Self {
+        debug_assert!(moved.is_separable());
+        let mut source = Self::view(offset, []);
+        for (map, stride) in moved.maps.iter().zip(strides) {
+            if let Rule::Slice { start, .. } = map.rule {
+                source.offset += start as isize * stride;
+            }
+        }
+        for &SubAxis { len, from, .. } in &moved.sub_axes {
+            let (map, stride) = (&moved.maps[from.axis], strides[from.axis]);
+            let step = match map.rule {
+                _ if from == Place::ABSENT => 0,
+                Rule::Keep => from.step as isize,
+                Rule::Slice { step, .. } => from.step as isize * step,
+                Rule::Repeat { .. } | Rule::Runs { .. } | Rule::Pad { .. } => {
+                    source.push(map, stride);
+                    continue;
+                }
+            };
+            merge::push(&mut source.axes, MappedAxis::direct(len, stride * step));
         }
         source
     }

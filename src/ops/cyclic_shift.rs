@@ -64,7 +64,7 @@ impl Plan {
         let map = |(&len, total): (&usize, i128)| {
             AxisMap::rotate(len, total.rem_euclid(len.max(1) as i128) as usize)
         };
-        let task = Task::gather(shape.iter().zip(totals).map(map).collect());
+        let task = Task::of_maps(shape.iter().zip(totals).map(map).collect());
         Ok(Self::of_kernel(Kernel::new(call.op, shape.clone(), shape, task)))
     }
 }

@@ -4,9 +4,9 @@ use burn::tensor::DType;
 
 use super::{
     affine::{Affine, Arrangement, Direction},
-    axis_map::AxisMap,
     kernel::{Kernel, Task},
-    sub_axis::{Place, Reducer, invert},
+    moves::Move,
+    sub_axis::Reducer,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,17 +21,9 @@ impl Kernel {
     pub(crate) fn adjoint(&self, dtype: DType) -> Kernel {
         let task = match &self.task {
             Task::Reshape | Task::AddSlice(_) | Task::AddInto(_) => Task::Reshape,
-            Task::Shuffle(sub_axes) if sub_axes.iter().any(|s| s.from == Place::ABSENT) => {
-                Task::Reduce(Reducer::Sum, invert(sub_axes))
-            }
-            Task::Shuffle(sub_axes) | Task::Reduce(Reducer::Sum, sub_axes) => {
-                Task::Shuffle(invert(sub_axes))
-            }
-            Task::Reduce(reducer, sub_axes) => Task::ReduceAdjoint(*reducer, sub_axes.clone()),
-            Task::Gather(maps) if maps.len() != self.output.len() => {
-                Task::GatherSum(vec![AxisMap::flatten(maps)])
-            }
-            Task::Gather(maps) => transpose(maps),
+            Task::Pull(moved) => transpose(moved, &self.output),
+            Task::Push(moved, Reducer::Sum) => Task::Pull(moved.clone()),
+            Task::Push(moved, reducer) => Task::Spread(moved.clone(), *reducer),
             Task::Pad(pad) => Task::PadAdjoint(pad.clone()),
             Task::Affine(affine) => Task::Affine(Affine {
                 // Adding -0.0 or subtracting 0.0 changes no value, not even a zero's sign.
@@ -47,10 +39,9 @@ impl Kernel {
                 dtype,
                 ..affine.clone()
             }),
-            Task::ReduceAdjoint(..)
-            | Task::GatherSum(_)
-            | Task::PadAdjoint(_)
-            | Task::Scan { .. } => unreachable!("{} never records {:?}", self.op, self.task),
+            Task::Spread(..) | Task::PadAdjoint(_) | Task::Scan { .. } => {
+                unreachable!("{} never records {:?}", self.op, self.task)
+            }
         };
         let (input, output) = (self.output.clone(), self.input.clone());
         Kernel {
@@ -67,14 +58,12 @@ impl Kernel {
     /// The kernel that takes the output's gradient to the addend's, if there is one.
     pub(crate) fn addend_adjoint(&self) -> Option<Kernel> {
         let task = match &self.task {
-            Task::AddSlice(maps) => transpose(maps),
-            Task::AddInto(maps) => Task::gather(maps.clone()),
+            Task::AddSlice(maps) => transpose(&Move::of_maps(maps.clone()), &self.output),
+            Task::AddInto(maps) => Task::of_maps(maps.clone()),
             Task::Reshape
-            | Task::Shuffle(_)
-            | Task::Reduce(..)
-            | Task::ReduceAdjoint(..)
-            | Task::Gather(_)
-            | Task::GatherSum(_)
+            | Task::Pull(_)
+            | Task::Push(..)
+            | Task::Spread(..)
             | Task::Scan { .. }
             | Task::Affine(_)
             | Task::Pad(_)
@@ -86,14 +75,12 @@ impl Kernel {
     /// Which of the forward pass's tensors the adjoint takes as its saved one.
     pub(crate) fn saves(&self) -> Saves {
         match &self.task {
-            Task::Reduce(Reducer::Maximum | Reducer::Minimum, _) => Saves::Input,
+            Task::Push(_, Reducer::Maximum | Reducer::Minimum) => Saves::Input,
             Task::Pad(pad) if pad.depends_on_order() => Saves::Output,
             Task::Reshape
-            | Task::Shuffle(_)
-            | Task::Reduce(Reducer::Sum | Reducer::Mean, _)
-            | Task::ReduceAdjoint(..)
-            | Task::Gather(_)
-            | Task::GatherSum(_)
+            | Task::Pull(_)
+            | Task::Push(_, Reducer::Sum | Reducer::Mean)
+            | Task::Spread(..)
             | Task::Scan { .. }
             | Task::Affine(_)
             | Task::AddSlice(_)
@@ -104,10 +91,12 @@ impl Kernel {
     }
 }
 
-/// The adjoint of a gather. Where no element is read twice it needs no sums, and is a gather too.
-fn transpose(maps: &[AxisMap]) -> Task {
-    match maps.iter().map(AxisMap::inverse).collect() {
-        Some(inverse) => Task::gather(inverse),
-        None => Task::GatherSum(maps.to_vec()),
+/// The adjoint of a pull into a target of this shape. Where no element is read twice it needs no
+/// sums, and is a pull too.
+fn transpose(moved: &Move, target: &[usize]) -> Task {
+    match moved.inverse(target) {
+        Some(inverse) if inverse.keeps_axes() && inverse.only_maps() => Task::Reshape,
+        Some(inverse) => Task::Pull(inverse),
+        None => Task::Push(moved.clone(), Reducer::Sum),
     }
 }

@@ -92,6 +92,11 @@ impl AxisMap {
         matches!(self.rule, Rule::Keep)
     }
 
+    /// Whether the map has runs of its own for each index of axis 0.
+    pub fn is_per_item(&self) -> bool {
+        matches!(self.rule, Rule::Runs { per_item: true, .. })
+    }
+
     /// Moves every element `by` places up, and those that fall off the end to the start.
     pub fn rotate(len: usize, by: usize) -> Self {
         Self::pad(len, len, 0, Padding::new(by % len.max(1), len, Edge::Wrap))

@@ -9,7 +9,8 @@ use super::{
     axis_map::{AxisMap, Rule},
     border::ComputedPad,
     extra::Extra,
-    sub_axis::{Reducer, SubAxis},
+    moves::Move,
+    sub_axis::Reducer,
 };
 
 /// A task with its shapes. Plans make it, and have checked that the sizes do not overflow.
@@ -33,16 +34,15 @@ pub struct Kernel {
 pub(crate) enum Task {
     /// The same elements in the same order, in the output's shape.
     Reshape,
-    /// Moves sub-axes, which are listed in the output's order. The result may be a view.
-    Shuffle(Vec<SubAxis>),
-    /// A shuffle that reduces along the sub-axes that the output lacks, which are listed last.
-    Reduce(Reducer, Vec<SubAxis>),
-    /// The adjoint of that reduction, with the same list. A maximum or minimum saves its input.
-    ReduceAdjoint(Reducer, Vec<SubAxis>),
-    /// Reads through a map on each axis of the input. The result may then be flattened.
-    Gather(Vec<AxisMap>),
-    /// The adjoint of that gather: each element sums the places that read it.
-    GatherSum(Vec<AxisMap>),
+    /// Reads the move's source, and writes its target. The result may be a view.
+    Pull(Move),
+    /// Reads the move's target, and writes its source: each element reduces those that meet it. The
+    /// move's constants play no part. An element that none meets is 0, but for the mean of an empty
+    /// target, which is NaN.
+    Push(Move, Reducer),
+    /// The gradient of a push that takes a mean, a maximum or a minimum. It pulls, and shares each
+    /// value between the terms that it came from. A maximum or minimum saves its input.
+    Spread(Move, Reducer),
     /// The running total of counts along the last axis, each clamped below at 0, that stops rising
     /// at `limit`. A single count stands for its whole row.
     Scan {
@@ -61,27 +61,21 @@ pub(crate) enum Task {
 }
 
 impl Task {
-    pub fn gather(maps: Vec<AxisMap>) -> Self {
+    /// The pull that maps each axis, or a reshape if all are kept.
+    pub fn of_maps(maps: Vec<AxisMap>) -> Self {
         match maps.iter().all(AxisMap::is_keep) {
             true => Self::Reshape,
-            false => Self::Gather(maps),
+            false => Self::Pull(Move::of_maps(maps)),
         }
     }
 
     /// The map of each axis, for the tasks that have them.
     pub fn maps(&self) -> &[AxisMap] {
         match self {
-            Self::Gather(maps)
-            | Self::GatherSum(maps)
-            | Self::AddSlice(maps)
-            | Self::AddInto(maps) => maps,
+            Self::Pull(moved) | Self::Push(moved, _) | Self::Spread(moved, _) => &moved.maps,
+            Self::AddSlice(maps) | Self::AddInto(maps) => maps,
             Self::Pad(pad) | Self::PadAdjoint(pad) => &pad.maps,
-            Self::Reshape
-            | Self::Shuffle(_)
-            | Self::Reduce(..)
-            | Self::ReduceAdjoint(..)
-            | Self::Scan { .. }
-            | Self::Affine(_) => &[],
+            Self::Reshape | Self::Scan { .. } | Self::Affine(_) => &[],
         }
     }
 }
@@ -91,12 +85,12 @@ impl Kernel {
         Self { op, input, output, task, run_ends: None, is_adjoint: false, stays_contiguous: false }
     }
 
-    /// The gather that maps one axis and keeps the others.
+    /// The pull that maps one axis and keeps the others.
     pub(crate) fn along(op: &'static str, input: Shape, axis: usize, map: AxisMap) -> Self {
         let mut maps: Vec<_> = input.iter().copied().map(AxisMap::keep).collect();
         maps[axis] = map;
         let output = maps.iter().map(|map| map.output).collect();
-        Self::new(op, input, output, Task::gather(maps))
+        Self::new(op, input, output, Task::of_maps(maps))
     }
 
     /// Whether the result is the input itself.
@@ -107,15 +101,13 @@ impl Kernel {
     /// Whether the result is empty, or all zeros because there is nothing to read.
     pub(crate) fn is_all_zeros(&self) -> bool {
         let fills = || match &self.task {
-            Task::Gather(maps) | Task::Pad(ComputedPad { maps, .. }) => {
+            Task::Pull(Move { maps, .. }) | Task::Pad(ComputedPad { maps, .. }) => {
                 maps.iter().any(|map| matches!(map.rule, Rule::Pad { .. }))
             }
             // The mean of nothing is NaN.
-            Task::Reduce(reducer, _) => *reducer == Reducer::Mean,
+            Task::Push(_, reducer) => *reducer == Reducer::Mean,
             Task::Reshape
-            | Task::Shuffle(_)
-            | Task::ReduceAdjoint(..)
-            | Task::GatherSum(_)
+            | Task::Spread(..)
             | Task::Scan { .. }
             | Task::Affine(_)
             | Task::AddSlice(_)
@@ -130,11 +122,9 @@ impl Kernel {
         match self.task {
             Task::Scan { dtype, .. } | Task::Affine(Affine { dtype, .. }) => dtype,
             Task::Reshape
-            | Task::Shuffle(_)
-            | Task::Reduce(..)
-            | Task::ReduceAdjoint(..)
-            | Task::Gather(_)
-            | Task::GatherSum(_)
+            | Task::Pull(_)
+            | Task::Push(..)
+            | Task::Spread(..)
             | Task::AddSlice(_)
             | Task::AddInto(_)
             | Task::Pad(_)
@@ -150,11 +140,9 @@ impl Kernel {
             }
             Task::AddSlice(_) | Task::AddInto(_) => true,
             Task::Reshape
-            | Task::Shuffle(_)
-            | Task::Reduce(..)
-            | Task::ReduceAdjoint(..)
-            | Task::Gather(_)
-            | Task::GatherSum(_)
+            | Task::Pull(_)
+            | Task::Push(..)
+            | Task::Spread(..)
             | Task::Scan { .. }
             | Task::Pad(_)
             | Task::PadAdjoint(_) => false,
@@ -164,7 +152,9 @@ impl Kernel {
     /// The tensor that the kernel takes beside its input, as that tensor's shape.
     pub(crate) fn extra(&self) -> Extra<Shape> {
         match &self.task {
-            Task::Gather(maps) | Task::GatherSum(maps) if self.run_ends.is_none() => {
+            Task::Pull(Move { maps, .. }) | Task::Push(Move { maps, .. }, _)
+                if self.run_ends.is_none() =>
+            {
                 let table = maps.iter().find_map(|map| match map.rule {
                     Rule::Runs { per_item: true, .. } => Some([maps[0].input, map.input].into()),
                     Rule::Runs { per_item: false, .. } => Some([map.input].into()),
@@ -176,16 +166,14 @@ impl Kernel {
             }
             Task::AddSlice(maps) => Extra::Addend(maps.iter().map(|map| map.input).collect()),
             Task::AddInto(maps) => Extra::Addend(maps.iter().map(|map| map.output).collect()),
-            Task::ReduceAdjoint(Reducer::Maximum | Reducer::Minimum, _) => {
+            Task::Spread(_, Reducer::Maximum | Reducer::Minimum) => {
                 Extra::Saved(self.output.clone())
             }
             Task::PadAdjoint(pad) if pad.depends_on_order() => Extra::Saved(self.input.clone()),
             Task::Reshape
-            | Task::Shuffle(_)
-            | Task::Reduce(..)
-            | Task::ReduceAdjoint(Reducer::Sum | Reducer::Mean, _)
-            | Task::Gather(_)
-            | Task::GatherSum(_)
+            | Task::Pull(_)
+            | Task::Push(..)
+            | Task::Spread(_, Reducer::Sum | Reducer::Mean)
             | Task::Scan { .. }
             | Task::Affine(_)
             | Task::Pad(_)

@@ -7,6 +7,7 @@ mod border;
 mod extra;
 mod host_image;
 mod kernel;
+mod moves;
 mod number;
 mod stack;
 pub(crate) mod sub_axis;
@@ -18,6 +19,7 @@ pub(crate) use border::{BorderFill, BorderFormula, ComputedPad, OddTerm, Statist
 pub(crate) use extra::Extra;
 pub(crate) use host_image::{HostImage, HostImages};
 pub(crate) use kernel::{Kernel, Task};
+pub(crate) use moves::Move;
 pub(crate) use number::Number;
 pub(crate) use stack::Stack;
 pub(crate) use sub_axis::{Place, Reducer, SubAxis};

@@ -12,9 +12,10 @@ pub(crate) struct Place {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SubAxis {
     pub len: usize,
-    /// Its place in the input. A shuffle repeats the input along one that is [`Place::ABSENT`].
+    /// Its place in a move's source, after the maps. The target repeats the source along one that
+    /// is [`Place::ABSENT`].
     pub from: Place,
-    /// Its place in the output. A reduction runs along one that is [`Place::ABSENT`].
+    /// Its place in the target.
     pub to: Place,
 }
 

@@ -6,13 +6,9 @@ use cubecl::launched::LaunchedKernels;
 
 use crate::{Gpu, support};
 
-pub fn run(gpu: &Gpu) {
-    windows_take_one_launch_and_one_shader(gpu);
-    a_stack_writes_each_item_once(gpu);
-    rows_read_nothing_back(gpu);
-}
-
-fn windows_take_one_launch_and_one_shader(gpu: &Gpu) {
+#[test]
+fn windows_take_one_launch_and_one_shader() {
+    let gpu = &Gpu::take();
     let bytes = vec![7u8; 3 * 80 * 80];
     let options = ImageOptions::new().with_mean([0.1, 0.2, 0.3]).with_std(0.5);
     let view = |i: usize| {
@@ -40,7 +36,9 @@ fn windows_take_one_launch_and_one_shader(gpu: &Gpu) {
     assert_eq!(gpu.cost(|| lengths.along(2)).launches.len(), 0);
 }
 
-fn a_stack_writes_each_item_once(gpu: &Gpu) {
+#[test]
+fn a_stack_writes_each_item_once() {
+    let gpu = &Gpu::take();
     let autodiff = gpu.device.clone().autodiff();
     let item = |len| Tensor::<2>::from_data(TensorData::full([len, 3], 1f32), &autodiff);
     let items = vec![item(5).require_grad(), item(7), item(2).require_grad()];
@@ -56,7 +54,9 @@ fn a_stack_writes_each_item_once(gpu: &Gpu) {
     gpu.capture(|| pad_stack::<2, 3, _>(items.clone(), &StackOptions::new()).backward());
 }
 
-fn rows_read_nothing_back(gpu: &Gpu) {
+#[test]
+fn rows_read_nothing_back() {
+    let gpu = &Gpu::take();
     let autodiff = gpu.device.clone().autodiff();
     let x = Tensor::<3>::from_data(TensorData::full([16, 120, 8], 1f32), &autodiff).require_grad();
     let counts = Tensor::<2, Int>::from_data(TensorData::full([16, 120], 5i32), &autodiff);

@@ -20,14 +20,6 @@ const CALLS: [(PatternOp, &str); 6] = [
     (PatternOp::Reduce(Max), "a b n -> a b"),
 ];
 
-pub fn run(gpu: &Gpu) {
-    one_launch_each_way(gpu);
-    a_view_launches_nothing(gpu);
-    small_windows_are_summed_as_a_gather_is(gpu);
-    a_huge_reduction_is_split(gpu);
-    a_new_length_compiles_no_shader(gpu);
-}
-
 /// Our launches forward and backward. Burn's own make the seed.
 fn launches(gpu: &Gpu, (op, text): (PatternOp, &str), x: &Any) -> [usize; 2] {
     let op = Op::Pattern(Pattern::new(op, text, &[]));
@@ -42,7 +34,9 @@ fn leaf(gpu: &Gpu, shape: &[usize], permuted: bool) -> Any {
     gpu.tensor(shape, permuted, &gpu.device.clone().autodiff()).require_grad()
 }
 
-fn one_launch_each_way(gpu: &Gpu) {
+#[test]
+fn one_launch_each_way() {
+    let gpu = &Gpu::take();
     for call in CALLS {
         for (len, permuted) in [(9, false), (16, true), (4000, false)] {
             let [forward, backward] = launches(gpu, call, &leaf(gpu, &[4, 6, len], permuted));
@@ -53,7 +47,9 @@ fn one_launch_each_way(gpu: &Gpu) {
     }
 }
 
-fn a_view_launches_nothing(gpu: &Gpu) {
+#[test]
+fn a_view_launches_nothing() {
+    let gpu = &Gpu::take();
     let x = leaf(gpu, &[2, 8, 64], false);
     for (op, text, sizes) in [
         (Rearrange, "b n d -> (b n) 1 d", &[][..]),
@@ -67,7 +63,9 @@ fn a_view_launches_nothing(gpu: &Gpu) {
     }
 }
 
-fn small_windows_are_summed_as_a_gather_is(gpu: &Gpu) {
+#[test]
+fn small_windows_are_summed_as_a_gather_is() {
+    let gpu = &Gpu::take();
     let x = gpu.tensor(&[2, 6, 20], false, &gpu.device);
     for (width, kernel) in [(4, "short_sums_kernel"), (5, "reduce_kernel")] {
         let text = format!("c (h 2) (w {width}) -> c h w");
@@ -77,14 +75,18 @@ fn small_windows_are_summed_as_a_gather_is(gpu: &Gpu) {
     }
 }
 
-fn a_huge_reduction_is_split(gpu: &Gpu) {
+#[test]
+fn a_huge_reduction_is_split() {
+    let gpu = &Gpu::take();
     let x = leaf(gpu, &[1 << 19], false);
     assert_eq!(launches(gpu, (PatternOp::Reduce(Mean), "n ->"), &x), [2, 1]);
     assert_eq!(launches(gpu, (PatternOp::Reduce(Max), "n ->"), &x), [2, 3]);
 }
 
 /// The first lengths have every alignment. With the later ones, units begin to share a result.
-fn a_new_length_compiles_no_shader(gpu: &Gpu) {
+#[test]
+fn a_new_length_compiles_no_shader() {
+    let gpu = &Gpu::take();
     for call in CALLS {
         let shaders = |lens: &[usize]| {
             let launched = LaunchedKernels::new();

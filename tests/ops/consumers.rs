@@ -3,7 +3,7 @@
 
 use burn::{
     prelude::*,
-    tensor::{DType, Slice, module::conv2d, ops::ConvOptions},
+    tensor::{DType, IndexingUpdateOp, Slice, module::conv2d, ops::ConvOptions},
 };
 use burn_shapeops::{Border, PatternOp, Reduce};
 
@@ -37,6 +37,9 @@ fn common_ops(x: Tensor<4>) -> Vec<Tensor<4>> {
         Tensor::cat(vec![x.clone(), x.clone()], 1),
         x.clone().reshape([batch * channels, 1, width, height]),
     ];
+    let first = Tensor::<2, Int>::zeros([1, 3], &x.device());
+    let row = ramp([1, 1, 1, width]).reshape([1, width]);
+    results.push(x.clone().scatter_nd(first, row, IndexingUpdateOp::Add));
     results.extend((0..4).flat_map(|dim| [x.clone().max_dim(dim), x.clone().mean_dim(dim)]));
     results.extend(sums(x));
     results
@@ -92,8 +95,7 @@ fn check_calls(
     };
     for (op, other) in calls(shape) {
         let what = |part: &str| format!("{part} of {op:?} on {shape:?}, {what}");
-        // Under fusion, an owned input is normalized by Burn's own ops.
-        if other.is_some() {
+        if other.is_some() || matches!(op, Op::Normalize(..)) {
             let y =
                 op.apply(input(shape, device), other.as_ref().map(|other| input(other, device)));
             assert_read_correctly(&what("the result in place"), y, consumer);

@@ -2,9 +2,10 @@
 
 use burn::{
     backend::{Dispatch, ops::FloatTensorOps},
-    tensor::{DType, Device, Slice},
+    prelude::*,
+    tensor::{DType, Slice},
 };
-use burn_shapeops::Border;
+use burn_shapeops::prelude::*;
 
 use crate::{
     check::{Call, assert_close, numbers},
@@ -13,9 +14,16 @@ use crate::{
     thresholds::{pad, repeat, statistics},
 };
 
-matrix!(results_with_unit_axes, inputs_with_unit_axes, zeros_beside_empty_tensors, ops_in_a_chain);
+matrix!(
+    results_with_unit_axes,
+    inputs_with_unit_axes,
+    zeros_beside_empty_tensors,
+    ops_in_a_chain,
+    views_with_odd_strides_in_a_chain,
+    a_repeat_beside_a_transposed_product
+);
 
-/// Between elementwise ops, stock ops stand in for some kernels. They must give the same values.
+/// An input that is the middle of a chain of elementwise ops must give the values of one that is held.
 fn ops_in_a_chain(device: &Device) {
     let doubled = |x: Any| Any(Dispatch::float_mul_scalar(x.0, 2.into()));
     let constant = Border::Constant(7.into(), (-9).into());
@@ -94,5 +102,42 @@ fn zeros_beside_empty_tensors(device: &Device) {
         for seed in [1, 2] {
             Call { seed, ..call.clone() }.check(device);
         }
+    }
+}
+
+fn ramp<const D: usize>(shape: [usize; D], device: &Device) -> Tensor<D> {
+    let values = (0..shape.iter().product()).map(|i: usize| i as f32).collect();
+    Tensor::from_data(TensorData::new(values, shape), device)
+}
+
+/// Burn's fused kernels load vectors from a view whose outer strides are no multiple of a vector.
+fn views_with_odd_strides_in_a_chain(device: &Device) {
+    for (height, width) in [(17, 18), (13, 20), (61, 62)] {
+        let (x, skip) = (ramp([4, 12, 12], device), ramp([4, height, width], device));
+        let (top, left) = (height - 12, width - 12);
+        let y = x.slice_sum_dims(skip, s![.., top.., left..]) * 2 + 1;
+        let sum = |i: usize| i + (i / 144 * height + top + i / 12 % 12) * width + left + i % 12;
+        let want: Vec<_> = (0..4 * 144).map(|i| (2 * sum(i) + 1) as f32).collect();
+        assert_eq!(y.into_data(), TensorData::new(want, [4, 12, 12]), "{height} by {width}");
+    }
+    let frames: Tensor<3> = ramp([4, 41], device).unfold(1, 16, 8);
+    let y = frames.normalize_dim(0, [0., 41., 82., 123.], 0.5) + 1;
+    let want: Vec<_> = (0..4 * 64).map(|i| (2 * (i / 16 % 4 * 8 + i % 16) + 1) as f32).collect();
+    assert_eq!(y.into_data(), TensorData::new(want, [4, 4, 16]));
+}
+
+/// Once Burn has seen a sequence of ops, it joins those whose shapes match, related or not.
+fn a_repeat_beside_a_transposed_product(device: &Device) {
+    type Doubling = fn(Tensor<2>) -> Tensor<2>;
+    let ops: [(Doubling, [f32; 8]); 3] = [
+        (|x| x.repeat_interleave(1, 2), [0., 0., 1., 1., 2., 2., 3., 3.]),
+        (|x| x.pad_dim(1, 2, Border::Reflect), [2., 1., 0., 1., 2., 3., 2., 1.]),
+        (|x| x.pad_dim(1, (0, 4), Border::constant(9)), [0., 1., 2., 3., 9., 9., 9., 9.]),
+    ];
+    for (op, want) in ops.into_iter().flat_map(|op| [op; 3]) {
+        let (row, x) = (ramp([8, 1], device).transpose(), ramp([1, 4], device));
+        let (product, y) = (row * 3, op(x));
+        assert_eq!(y.into_data(), TensorData::from([want]));
+        assert!(product.into_data().iter::<f32>().eq((0..8u8).map(|i| f32::from(3 * i))));
     }
 }

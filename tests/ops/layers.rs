@@ -7,7 +7,8 @@ use std::{
 };
 
 /// From the top down.
-const LAYERS: [&str; 7] = ["nn", "ops", "dispatch", "kernels", "layout", "task", "error"];
+const LAYERS: [&str; 8] =
+    ["nn", "ops", "dispatch", "kernels", "operand", "layout", "task", "error"];
 
 type Module = Vec<String>;
 

@@ -20,7 +20,7 @@ use burn_autodiff::{
 
 use super::{items::Items, primitives::Primitives, route};
 use crate::{
-    kernels::stock::Operand,
+    operand::Operand,
     task::{Extra, Kernel, Saves, Stack},
 };
 

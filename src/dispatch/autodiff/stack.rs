@@ -23,7 +23,7 @@ use crate::{
         primitives::Primitives,
         route,
     },
-    kernels::stock::Operand,
+    operand::Operand,
     task::{AxisMap, Kernel, Stack, Task},
 };
 
@@ -32,6 +32,7 @@ const PARENTS: usize = 16;
 /// What a parent takes of the result's gradient.
 #[derive(Clone, Debug)]
 enum Share {
+    Nothing,
     All,
     Item { index: usize, shape: Shape },
 }
@@ -47,6 +48,7 @@ impl<B: Primitives> Backward<B, PARENTS> for Unstack {
         for (parent, share) in ops.parents.into_iter().zip(shares) {
             let Some(parent) = parent else { continue };
             let grad = match share {
+                Share::Nothing => continue,
                 Share::All => grad.clone(),
                 Share::Item { index, shape } => cut::<B>(&stack, index, shape, grad.clone()),
             };
@@ -70,7 +72,7 @@ fn cut<B: Primitives>(
         true => (B::float_slice(grad, &slices), Task::Reshape),
         false => {
             let maps = stack.output.iter().zip(&slices);
-            (grad, Task::gather(maps.map(|(&len, slice)| AxisMap::slice(len, slice)).collect()))
+            (grad, Task::of_maps(maps.map(|(&len, slice)| AxisMap::slice(len, slice)).collect()))
         }
     };
     let kernel = Kernel::new(stack.op, grad.shape(), shape, task);
@@ -88,12 +90,14 @@ pub(super) fn record<B: Primitives, C: CheckpointStrategy>(
     let is_empty = |shape: Shape| shape.contains(&0);
     let skips_empties =
         items[0].device().kind() != DeviceKind::Cpu && !items.iter().all(|x| is_empty(x.shape()));
-    let mut parents = VecDeque::new();
+    let (mut parents, mut skipped) = (VecDeque::new(), false);
     let untrack = |(index, item)| match item {
         Operand::<Autodiff<B, C>>::Float(x) => {
             let is_leaf = Autodiff::<B, C>::float_is_require_grad(&x);
             if is_leaf || x.is_tracked() && !(skips_empties && is_empty(x.shape())) {
                 parents.push_back((x.node(), Share::Item { index, shape: x.shape() }));
+            } else {
+                skipped |= x.is_tracked();
             }
             Operand::Float(x.into_primitive())
         }
@@ -108,8 +112,15 @@ pub(super) fn record<B: Primitives, C: CheckpointStrategy>(
     };
 
     let untracked = Autodiff::<B, C>::from_inner(y.clone());
+    if parents.is_empty() && skipped {
+        // The result depends on a weight all the same, so it must have a backward pass. A new leaf
+        // stands in for the items that were skipped.
+        let leaf = Autodiff::<B, C>::from_inner(y.clone());
+        let leaf = Autodiff::<B, C>::float_set_require_grad(leaf, true);
+        parents.push_back((leaf.node(), Share::Nothing));
+    }
     while !parents.is_empty() {
-        let mut shares = [const { Share::All }; PARENTS];
+        let mut shares = [const { Share::Nothing }; PARENTS];
         let nodes = array::from_fn(|slot| match parents.pop_front() {
             Some((node, share)) => {
                 shares[slot] = share;

@@ -2,26 +2,27 @@
 //!
 //! This is built whenever a GPU feature is on. Burn's default features make the GPU backend a
 //! `Fusion` without any feature that this crate could see.
+//!
+//! Every kernel is queued as a custom op, which ends the block of ops that Burn is fusing. Stock ops
+//! in its place could join that block, but Burn's fused kernels misread some views.
 
-mod chain;
-mod constants;
 mod queue;
 
 use burn_fusion::{Fusion, FusionBackend};
 
 use super::{items::Items, primitives::Primitives};
 use crate::{
-    kernels::stock::Operand,
-    task::{Extra, Kernel, Stack},
+    operand::Operand,
+    task::{Kernel, Stack},
 };
 
 impl<B: FusionBackend + Primitives> Primitives for Fusion<B> {
     fn launch(x: Operand<Self>, kernel: &Kernel) -> Operand<Self> {
-        chain::run(kernel, x, Extra::None)
+        queue::kernel(kernel.clone(), x, None)
     }
 
     fn launch_with(x: Operand<Self>, extra: Operand<Self>, kernel: &Kernel) -> Operand<Self> {
-        chain::run(kernel, x, kernel.extra().map(|_| extra))
+        queue::kernel(kernel.clone(), x, Some(extra))
     }
 
     fn launch_stack(Items(items): Items<Self>, stack: &Stack) -> Operand<Self> {

@@ -11,42 +11,27 @@ use burn_ir::TensorId;
 
 use crate::{
     dispatch::{items::Items, primitives::Primitives},
-    kernels::stock::Operand,
+    operand::Operand,
     task::{Kernel, Stack},
 };
 
-/// Queues the kernel as a custom op, which ends the fusion block before it.
-pub(super) fn custom<B: FusionBackend + Primitives>(
-    kernel: &Kernel,
-    x: Operand<Fusion<B>>,
-    extra: Option<Operand<Fusion<B>>>,
-) -> Operand<Fusion<B>> {
-    described(kernel.clone(), x, extra, |x, extra, output| {
-        OperationIr::Custom(CustomOpIr {
-            id: kernel.op.into(),
-            inputs: std::iter::once(x).chain(extra).collect(),
-            outputs: vec![output],
-            scalars: Vec::new(),
-        })
-    })
-}
-
-/// Queues the kernel as the op that `describe` makes of its input, extra tensor and output.
-///
-/// If that is a stock op and Burn fuses it with others, the description is what runs. An arithmetic
-/// op that stands alone is not fused, and then the kernel runs.
-pub(super) fn described<B: FusionBackend + Primitives>(
+/// Queues the kernel as a custom op.
+pub(super) fn kernel<B: FusionBackend + Primitives>(
     kernel: Kernel,
     x: Operand<Fusion<B>>,
     extra: Option<Operand<Fusion<B>>>,
-    describe: impl FnOnce(TensorIr, Option<TensorIr>, TensorIr) -> OperationIr,
 ) -> Operand<Fusion<B>> {
     let x = x.into_any();
     let client = x.client.clone();
     let (id, dtype) = (client.create_empty_handle(), kernel.dtype(x.dtype));
     let output = TensorIr::uninit(id, kernel.output.clone(), dtype);
     let (x, extra) = (x.into_ir(), extra.map(|extra| extra.into_any().into_ir()));
-    let description = describe(x.clone(), extra.clone(), output);
+    let description = OperationIr::Custom(CustomOpIr {
+        id: kernel.op.into(),
+        inputs: std::iter::once(&x).chain(&extra).cloned().collect(),
+        outputs: vec![output],
+        scalars: Vec::new(),
+    });
     let run = OperationFn(move |handles: &mut HandleContainer<B::Handle>| {
         let x = resolve::<B>(handles, &x);
         let result = match &extra {

@@ -30,17 +30,20 @@ use crate::{
     error::{Call, Error},
     kernels::trace,
     layout::{Source, strides},
-    task::{Affine, AxisMap, Extra, HostImages, Kernel, Rule, Task, sub_axis::invert},
+    task::{Affine, AxisMap, Extra, HostImages, Kernel, Move, Task, sub_axis::invert},
 };
 
 /// The order to run the kernel's axes in, if not their own.
 ///
-/// Convolutions on the CPU want contiguous tensors. A shuffle transposes anyway, and gives one. A
-/// gather's adjoint sums the last axis in its own way, so another order would round differently.
-#[cfg(any(feature = "flex", feature = "ndarray"))]
+/// Convolutions on the CPU want contiguous tensors. A pattern transposes anyway, and gives one. A
+/// push sums the last axis in its own way, so another order would round differently.
+#[cfg(feature = "flex")]
 #[inline]
 pub(crate) fn order(kernel: &Kernel, x: &impl HostTensor) -> Option<crate::layout::Order> {
-    let transposes = matches!(kernel.task, Task::Shuffle(_) | Task::GatherSum(_));
+    let transposes = match &kernel.task {
+        Task::Pull(moved) => moved.keeps_axes(),
+        task => matches!(task, Task::Push(..)),
+    };
     (!transposes).then(|| crate::layout::Order::new(kernel, &x.view().strides))?
 }
 
@@ -93,20 +96,22 @@ pub(crate) fn try_run<T: HostTensor>(
     fresh(kernel, &x.view(), &extra).map(T::from_data)
 }
 
-/// What a reshape or a shuffle reads. Only these may give a view.
+/// What a reshape or a pattern reads. Only these may give a view.
 #[inline]
 fn moved_whole(task: &Task, x: &View) -> Option<Source> {
     match task {
         Task::Reshape => Some(x.whole()),
-        Task::Shuffle(sub_axes) => Some(Source::shuffle(x.offset, &x.strides, sub_axes)),
+        Task::Pull(moved) if moved.only_regroups() => {
+            Some(Source::new(x.offset, &x.strides, moved))
+        }
         _ => None,
     }
 }
 
-/// Where a shuffle had to copy, its gradient is copied too. A view of it would often be possible,
+/// Where a pattern had to copy, its gradient is copied too. A view of it would often be possible,
 /// but the op before it would then walk that view element by element.
 fn may_be_strided(kernel: &Kernel) -> bool {
-    let (Task::Shuffle(sub_axes), true) = (&kernel.task, kernel.is_adjoint) else {
+    let (Task::Pull(Move { sub_axes, .. }), true) = (&kernel.task, kernel.is_adjoint) else {
         return true;
     };
     let forward = Source::shuffle(0, &strides::contiguous(&kernel.output), &invert(sub_axes));
@@ -128,17 +133,12 @@ fn fresh(kernel: &Kernel, x: &View, extra: &Extra<View>) -> Result<TensorData, E
         output::new(call, shape, dtype, write)
     };
     match &kernel.task {
-        Task::Reshape | Task::Shuffle(_) => {
-            let mut source = moved_whole(&kernel.task, x).expect("it is a shuffle");
-            new(&mut |out| shuffle::run(x.bytes, width, &mut source, &[], out))
+        Task::Reshape => new(&mut |out| shuffle::run(x.bytes, width, &mut x.whole(), &[], out)),
+        Task::Spread(moved, reducer) => {
+            let (saved, sub_axes) = (extra.as_ref().saved(), invert(&moved.sub_axes));
+            sum::reduce_adjoint::run(call, x, saved, *reducer, &sub_axes, shape)
         }
-        Task::Reduce(reducer, sub_axes) => {
-            new(&mut |out| sum::reduce::run(x, *reducer, sub_axes, out))
-        }
-        Task::ReduceAdjoint(reducer, sub_axes) => {
-            sum::reduce_adjoint::run(call, x, extra.as_ref().saved(), *reducer, sub_axes, shape)
-        }
-        Task::Gather(maps) if is_per_item(maps) => new(&mut |out| {
+        Task::Pull(Move { maps, .. }) if is_per_item(maps) => new(&mut |out| {
             let item = |index: usize| {
                 let offset = x.offset + index as isize * x.strides[0];
                 let ends =
@@ -147,13 +147,20 @@ fn fresh(kernel: &Kernel, x: &View, extra: &Extra<View>) -> Result<TensorData, E
             };
             gather::each(maps[0].input, width, item, out)
         }),
-        Task::Gather(maps) => new(&mut |out| {
-            shuffle::run(x.bytes, width, &mut Source::gather(x.offset, &x.strides, maps), ends, out)
+        Task::Pull(moved) => new(&mut |out| {
+            shuffle::run(x.bytes, width, &mut Source::new(x.offset, &x.strides, moved), ends, out)
         }),
-        Task::GatherSum(maps) if is_per_item(maps) => {
+        Task::Push(Move { maps, .. }, _) if is_per_item(maps) => {
             new(&mut |out| sum::gather_sum::per_item(x, maps, ends, out))
         }
-        Task::GatherSum(maps) => new(&mut |out| sum::gather_sum::run(x, maps, ends, dtype, out)),
+        Task::Push(moved, reducer) if moved.only_regroups() => {
+            new(&mut |out| sum::reduce::run(x, *reducer, &invert(&moved.sub_axes), out))
+        }
+        Task::Push(Move { maps, .. }, _) => {
+            let flat = [AxisMap::flatten(maps)];
+            let maps = if maps.len() == x.shape.len() { &maps[..] } else { &flat };
+            new(&mut |out| sum::gather_sum::run(x, maps, ends, dtype, out))
+        }
         Task::Scan { limit, .. } => {
             new(&mut |out| gather::scan::run(x, shape[shape.len() - 1], *limit, out))
         }
@@ -172,7 +179,7 @@ fn fresh(kernel: &Kernel, x: &View, extra: &Extra<View>) -> Result<TensorData, E
 }
 
 fn is_per_item(maps: &[AxisMap]) -> bool {
-    maps.iter().any(|map| matches!(map.rule, Rule::Runs { per_item: true, .. }))
+    maps.iter().any(AxisMap::is_per_item)
 }
 
 /// Maps the windows to planes of shape `shape`, straight from the caller's buffers.

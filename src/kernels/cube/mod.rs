@@ -26,15 +26,11 @@ use self::support::{
     launch::{is_writable, strides, whole},
     safe_layout::{safe_strides, with_layout, with_unit_strides},
 };
-pub(crate) use self::support::{
-    limits::limits,
-    table::{Cache, Content, Table},
-};
-pub(crate) use self::{affine::image_buffer, stack::stack};
+pub(crate) use self::{affine::image_buffer, stack::stack, support::limits::limits};
 use crate::{
     kernels::trace,
     layout::{self, Order, Source},
-    task::{Extra, Kernel, Task},
+    task::{AxisMap, Extra, Kernel, Move, Task, sub_axis::invert},
 };
 
 /// Whether there is no kernel here for this one, so that the host must run it. `max_bytes` is the
@@ -46,11 +42,9 @@ pub(crate) fn needs_host(kernel: &Kernel, dtype: DType, max_bytes: u64) -> bool 
             border::needs_host(pad) || border::scratch_bytes(&kernel.input, dtype) > max_bytes
         }
         Task::Reshape
-        | Task::Shuffle(_)
-        | Task::Reduce(..)
-        | Task::ReduceAdjoint(..)
-        | Task::Gather(_)
-        | Task::GatherSum(_)
+        | Task::Pull(_)
+        | Task::Push(..)
+        | Task::Spread(..)
         | Task::Scan { .. }
         | Task::Affine(_)
         | Task::AddSlice(_)
@@ -103,12 +97,11 @@ fn zeros(kernel: &Kernel, x: &CubeTensor) -> CubeTensor {
 fn as_view(kernel: &Kernel, x: &CubeTensor) -> Option<layout::Strides> {
     let source = match &kernel.task {
         Task::Reshape => whole(x),
-        Task::Shuffle(sub_axes) => Source::shuffle(0, &strides(x), sub_axes),
+        Task::Pull(moved) if moved.only_regroups() => Source::new(0, &strides(x), moved),
         Task::AddInto(maps) if maps.iter().any(|map| map.output == 0) => whole(x),
-        Task::Reduce(..)
-        | Task::ReduceAdjoint(..)
-        | Task::Gather(_)
-        | Task::GatherSum(_)
+        Task::Pull(_)
+        | Task::Push(..)
+        | Task::Spread(..)
         | Task::Scan { .. }
         | Task::Affine(_)
         | Task::AddSlice(_)
@@ -133,14 +126,7 @@ fn launch(kernel: &Kernel, x: CubeTensor, extra: Extra<CubeTensor>, in_place: bo
     let shape = &kernel.output;
     match &kernel.task {
         Task::Reshape => shuffle::run(&x, whole(&x), shape),
-        Task::Shuffle(sub_axes) => {
-            shuffle::run(&x, Source::shuffle(0, &strides(&x), sub_axes), shape)
-        }
-        Task::Reduce(reducer, sub_axes) => sum::reduce::run(&x, *reducer, sub_axes, shape),
-        Task::ReduceAdjoint(reducer, sub_axes) => {
-            sum::reduce::adjoint(&x, extra.saved(), *reducer, sub_axes, shape)
-        }
-        Task::Gather(maps) => match Source::gather(0, &strides(&x), maps) {
+        Task::Pull(moved) => match Source::new(0, &strides(&x), moved) {
             source if source.is_direct() => shuffle::run(&x, source, shape),
             source => {
                 let table =
@@ -148,9 +134,17 @@ fn launch(kernel: &Kernel, x: CubeTensor, extra: Extra<CubeTensor>, in_place: bo
                 gather::run(&x, source, table.as_ref(), shape)
             }
         },
-        Task::GatherSum(maps) => {
+        Task::Push(moved, reducer) if moved.only_regroups() => {
+            sum::reduce::run(&x, *reducer, &invert(&moved.sub_axes), shape)
+        }
+        Task::Push(Move { maps, .. }, _) => {
             let table = RunTable::ends(kernel, &x, extra.run_ends().map(gather::contiguous));
+            let flat = [AxisMap::flatten(maps)];
+            let maps = if maps.len() == x.meta.shape().len() { &maps[..] } else { &flat };
             sum::gather_sum::run(&x, maps, table.as_ref(), shape, x.dtype)
+        }
+        Task::Spread(moved, reducer) => {
+            sum::reduce::adjoint(&x, extra.saved(), *reducer, &invert(&moved.sub_axes), shape)
         }
         Task::Scan { limit, .. } => gather::scan::run(&x, shape, *limit),
         Task::Affine(affine) => affine::run(x, affine, shape, in_place),

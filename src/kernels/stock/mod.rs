@@ -3,10 +3,9 @@
 //! Gradients come from Burn's autodiff, so each composition is chosen to have the right one.
 //! Most work on a view `[outer, axis, inner]`, which keeps clear of backends' rank limits.
 
-pub(crate) mod affine;
+mod affine;
 mod border;
 mod gather;
-mod operand;
 mod shuffle;
 pub(crate) mod stack;
 mod sum;
@@ -19,13 +18,11 @@ use burn::{
     tensor::DType,
 };
 
-pub use self::operand::Operand;
-#[cfg(feature = "cube")]
-pub(crate) use self::support::sliced;
 use self::support::{MAX_RANK, is_ndarray, laid_out, link};
 use crate::{
     error::{Call, Error, ensure},
-    task::{Arrangement, Extra, Kernel, Task},
+    operand::Operand,
+    task::{Arrangement, Extra, Kernel, Move, Task, sub_axis::invert},
 };
 
 /// Refuses what neither stock ops nor the host can do.
@@ -48,11 +45,9 @@ fn exceeds_rank<B: Backend>(kernel: &Kernel, device: &B::Device) -> bool {
         Task::Affine(_) | Task::AddSlice(_) => kernel.is_all_zeros(),
         Task::AddInto(maps) => maps.iter().any(|map| map.output == 0),
         Task::Reshape => !kernel.is_identity(),
-        Task::Shuffle(_)
-        | Task::Reduce(..)
-        | Task::ReduceAdjoint(..)
-        | Task::Gather(_)
-        | Task::GatherSum(_)
+        Task::Pull(_)
+        | Task::Push(..)
+        | Task::Spread(..)
         | Task::Scan { .. }
         | Task::Pad(_)
         | Task::PadAdjoint(_) => true,
@@ -73,12 +68,10 @@ pub(crate) fn needs_host<B: Backend>(kernel: &Kernel, x: &Operand<B>) -> bool {
         Task::AddSlice(_) | Task::AddInto(_) => is_ndarray::<B>(&x.device()),
         // Stock integer ops would overflow where the exact result fits.
         Task::Pad(_) => true,
-        Task::Reduce(reducer, _) => sum::reduce::needs_host(reducer),
+        Task::Push(_, reducer) => sum::reduce::needs_host(reducer),
         Task::Reshape
-        | Task::Shuffle(_)
-        | Task::ReduceAdjoint(..)
-        | Task::Gather(_)
-        | Task::GatherSum(_)
+        | Task::Pull(_)
+        | Task::Spread(..)
         | Task::Scan { .. }
         | Task::Affine(_)
         | Task::PadAdjoint(_) => false,
@@ -98,9 +91,9 @@ pub(crate) fn run<B: Backend>(
     let shape = &kernel.output;
     let y = match &kernel.task {
         Task::Reshape => x,
-        Task::Shuffle(sub_axes) => shuffle::run(x, sub_axes),
-        Task::Reduce(reducer, sub_axes) => sum::reduce::run(x, *reducer, sub_axes),
-        Task::Gather(maps) => {
+        Task::Pull(moved) if moved.keeps_axes() => shuffle::run(x, &moved.sub_axes),
+        Task::Push(moved, reducer) => sum::reduce::run(x, *reducer, &invert(&moved.sub_axes)),
+        Task::Pull(Move { maps, .. }) => {
             let known = kernel.run_ends.as_ref().map(|ends| ends.to_vec());
             let known = known.map(|ends| support::indices::<B>(ends, &x.device()));
             gather::run(x, maps, known.or(extra.run_ends().map(Operand::int)))
@@ -113,12 +106,12 @@ pub(crate) fn run<B: Backend>(
             let moves = !matches!(affine.arrangement, Arrangement::Same { .. });
             let x =
                 if moves && B::ad_enabled(&x.device()) { laid_out(x, &kernel.input) } else { x };
-            Operand::Float(affine::run(x, affine, shape, support::floats::<B>))
+            Operand::Float(affine::run(x, affine, shape))
         }
         Task::AddSlice(maps) => sum::add::slice_of_addend(x, extra.addend(), maps),
         Task::AddInto(maps) => sum::add::into_slice(x, extra.addend(), maps),
         Task::Pad(pad) => border::run(x, pad, shape),
-        Task::ReduceAdjoint(..) | Task::GatherSum(_) | Task::PadAdjoint(_) => {
+        Task::Spread(..) | Task::PadAdjoint(_) => {
             unreachable!("Burn's autodiff gives the fallback its gradients")
         }
     };

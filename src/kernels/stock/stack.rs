@@ -4,11 +4,11 @@ use burn::backend::{Backend, TensorMetadata};
 
 use super::{
     gather,
-    operand::Operand,
     support::{MAX_RANK, is_ndarray, link},
 };
 use crate::{
     error::{Call, Error, ensure},
+    operand::Operand,
     task::Stack,
 };
 

@@ -8,7 +8,7 @@ use burn::{
     tensor::{BoolDType, DType, FloatDType, Shape, Slice, TensorData},
 };
 
-use super::operand::Operand;
+use crate::operand::Operand;
 use crate::task::AxisMap;
 
 /// The highest rank that every backend reshapes to.

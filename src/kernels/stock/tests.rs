@@ -7,7 +7,8 @@ use burn::{
 use burn_autodiff::Autodiff;
 use burn_flex::Flex;
 
-use super::{Operand, run};
+use super::run;
+use crate::operand::Operand;
 use crate::task::{
     AxisMap, BorderFill, BorderFormula, ComputedPad, Edge, Extra, Kernel, Number, Padding, Rule,
     Statistic, Task,
@@ -86,7 +87,7 @@ fn each_item_has_its_own_runs() {
     assert_eq!(values(ends.clone()), [1.0, 3.0, 0.0, 4.0]);
 
     let runs = AxisMap::new(2, 4, Rule::Runs { longest: 4, per_item: true });
-    let task = Task::Gather(vec![AxisMap::keep(2), AxisMap::keep(2), runs]);
+    let task = Task::of_maps(vec![AxisMap::keep(2), AxisMap::keep(2), runs]);
     let gather = Kernel::new("repeat", [2, 2, 2].into(), [2, 2, 4].into(), task);
     let x = tensor(&[1., 2., 3., 4., 5., 6., 7., 8.], &[2, 2, 2], DType::F32);
     let want = [1., 2., 2., 0., 3., 4., 4., 0., 6., 6., 6., 6., 8., 8., 8., 8.];

@@ -48,7 +48,7 @@ impl DepthSpacePlan {
             false => len * grid.block_on(axis) as i128,
         });
         let output = call.output_shape(lens, format_args!("block {:?}", grid.block))?;
-        let task = lower(&grid.lens(&shape), &grid.deep(), &grid.wide(), None);
+        let task = lower(&grid.lens(&shape), (&shape, &grid.deep()), (&output, &grid.wide()), None);
         Ok(Self::new(Kernel::new(call.op, shape, output, task)))
     }
 
@@ -74,7 +74,8 @@ impl DepthSpacePlan {
             false => len / grid.block_on(axis) as i128,
         });
         let output = call.output_shape(lens, format_args!("block {:?}", grid.block))?;
-        let task = lower(&grid.lens(&output), &grid.wide(), &grid.deep(), None);
+        let task =
+            lower(&grid.lens(&output), (&shape, &grid.wide()), (&output, &grid.deep()), None);
         Ok(Self::new(Kernel::new(call.op, shape, output, task)))
     }
 

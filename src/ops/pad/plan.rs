@@ -101,7 +101,7 @@ impl PadPlan {
             maps[axis] = AxisMap::pad(shape[axis], output[axis], start, padding);
         }
         let task = match computed.is_empty() {
-            true => Task::gather(maps),
+            true => Task::of_maps(maps),
             false => Task::Pad(ComputedPad { maps, borders: computed }),
         };
         Ok(Self(Plan::of_kernel(Kernel::new(OP, shape, output, task)).for_dtype(dtype)))

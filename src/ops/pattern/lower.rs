@@ -2,7 +2,10 @@
 
 use smallvec::SmallVec;
 
-use crate::task::{Place, Reducer, SubAxis, Task, sub_axis::in_output_order};
+use crate::task::{
+    Move, Place, Reducer, SubAxis, Task,
+    sub_axis::{in_output_order, invert},
+};
 
 /// A sub-axis, as a part of one of a tensor's axes.
 #[derive(Clone, Copy)]
@@ -24,8 +27,8 @@ impl Member {
 /// along those that the input lacks, or has `reducer` run along those that the output lacks.
 pub(crate) fn lower(
     lens: &[usize],
-    input: &[Member],
-    output: &[Member],
+    (input_shape, input): (&[usize], &[Member]),
+    (output_shape, output): (&[usize], &[Member]),
     reducer: Option<Reducer>,
 ) -> Task {
     let unplaced = |&len: &usize| SubAxis::new(len, Place::ABSENT, Place::ABSENT);
@@ -40,9 +43,11 @@ pub(crate) fn lower(
             && sub_axes.is_sorted_by_key(|sub_axis| sub_axis.from.rank())
     };
     match reducer {
-        Some(reducer) if reduces => Task::Reduce(reducer, sub_axes),
+        Some(reducer) if reduces => {
+            Task::Push(Move::of_sub_axes(output_shape, invert(&sub_axes)), reducer)
+        }
         _ if in_place() => Task::Reshape,
-        _ => Task::Shuffle(sub_axes),
+        _ => Task::Pull(Move::of_sub_axes(input_shape, sub_axes)),
     }
 }
 

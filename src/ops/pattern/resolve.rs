@@ -59,7 +59,7 @@ impl Resolved {
             let reason = format_args!("input axis {axis} is empty, and so has no {reduce:?}");
             return Err(request.invalid(reason));
         }
-        let task = lower(&lens, &left, &right, request.op.reducer());
+        let task = lower(&lens, (request.shape, &left), (&output, &right), request.op.reducer());
         let input = request.shape.iter().copied().collect();
         let kernel = Kernel::new(request.op.name(), input, output, task);
         Ok(Self { plan: Plan::of_kernel(kernel), drops })

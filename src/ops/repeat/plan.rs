@@ -104,7 +104,11 @@ impl RepeatPlan {
             true => AxisMap::repeat(len, count),
             false => AxisMap::keep(len),
         });
-        let kernel = Kernel::new(OP, copied(call.shape), output, Task::gather(maps.collect()));
+        let task = match Task::of_maps(maps.collect()) {
+            Task::Pull(moved) if axis.is_none() => Task::Pull(moved.flattened()),
+            task => task,
+        };
+        let kernel = Kernel::new(OP, copied(call.shape), output, task);
         Ok(Self(Plan::of_kernel(kernel)))
     }
 

@@ -20,7 +20,8 @@ matrix!(
     shared_items,
     mixed_autodiff,
     fills_are_exact,
-    computed_empty_items
+    computed_empty_items,
+    only_an_empty_item_has_a_weight
 );
 
 #[derive(Debug)]
@@ -172,5 +173,18 @@ fn computed_empty_items(device: &Device) {
             let grad = x.grad(&grads).unwrap().into_data();
             assert_eq!(grad, TensorData::full(x.dims(), 101f32), "{lens:?}");
         }
+    }
+}
+
+fn only_an_empty_item_has_a_weight(device: &Device) {
+    let device = device.clone().autodiff();
+    for device in [device.clone(), device.gradient_checkpointing()] {
+        let boxes = |len: usize| Tensor::<2>::from_data(TensorData::full([len, 3], 2f32), &device);
+        let weight = boxes(1).require_grad();
+        let y: Tensor<3> =
+            pad_stack(vec![boxes(0) * weight.clone(), boxes(4)], &StackOptions::new());
+        assert_eq!(y.to_data().iter::<f32>().sum::<f32>(), 24.0);
+        let grad = weight.grad(&y.backward());
+        assert!(grad.is_none_or(|grad| grad.into_data() == TensorData::from([[0f32; 3]])));
     }
 }

@@ -16,11 +16,20 @@ fn numbers(device: &Device) -> Tensor<3> {
     Tensor::from_data(TensorData::new(values, [2, 3, 8]), device)
 }
 
+/// Some of NdArray's own ops take only contiguous tensors, so no result there is any other.
+fn gives_strided_views(device: &Device) -> bool {
+    !format!("{device:?}").contains("NdArray")
+}
+
 fn nothing_moves(device: &Device) {
     let x = numbers(device);
-    for pattern in
-        ["b n (h d) -> b h n d", "b n (h d) -> (b n h) 1 d ()", "b n (h d) -> d (b n) 1 h"]
-    {
+    assert_takes(device, &["view"], || {
+        drop(x.clone().rearrange::<4>("b n (h d) -> (b n h) 1 d ()", &[("h", 2)]));
+    });
+    if !gives_strided_views(device) {
+        return;
+    }
+    for pattern in ["b n (h d) -> b h n d", "b n (h d) -> d (b n) 1 h"] {
         assert_takes(device, &["view"], || drop(x.clone().rearrange::<4>(pattern, &[("h", 2)])));
     }
     let reduces_nothing =
@@ -33,6 +42,7 @@ fn a_gradient_is_a_view_only_if_the_result_was(device: &Device) {
     for (pattern, is_view) in [("b n d -> d (b n)", true), ("b n d -> n (b d)", false)] {
         let y = x.clone().rearrange::<2>(pattern, &[]);
         let paths = taken(|| drop(y.backward()));
+        let is_view = is_view && gives_strided_views(device);
         assert!(
             !is_cpu(device) || paths.contains(&"view".into()) == is_view,
             "{pattern}: {paths:?}"

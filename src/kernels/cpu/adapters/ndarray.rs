@@ -42,13 +42,15 @@ impl HostTensor for NdArrayTensor {
             _ => None)
     }
 
-    /// An array can be reshaped only while it is dense, so that is done in memory order.
+    /// Only a contiguous result is a view, since some of NdArray's own ops take no other.
     fn with_strides(self, shape: &Shape, strides: &[isize]) -> Result<Self, Self> {
-        let old = with_storage!(&self, x => x.is_owned().then(|| dense_order(x.shape(), x.view().strides())));
-        let Some((old, new)) = old.flatten().zip(dense_order(shape, strides)) else {
+        let mut axes = shape.iter().zip(strides).zip(strides::contiguous(shape));
+        let contiguous = axes.all(|((&len, &stride), dense)| len == 1 || stride == dense);
+        let order = with_storage!(&self, x => x.is_owned().then(|| dense_order(x.shape(), x.view().strides())));
+        let Some(order) = order.flatten().filter(|_| contiguous) else {
             return Err(self);
         };
-        Ok(with_storage!(self, x => reshaped(x.into_shared(), &old, shape, &new).into()))
+        Ok(with_storage!(self, x => reshaped(x.into_shared(), &order, shape).into()))
     }
 
     fn from_data(data: TensorData) -> Self {
@@ -84,13 +86,7 @@ fn dense_order(shape: &[usize], strides: &[isize]) -> Option<strides::Axes> {
     dense.then_some(order)
 }
 
-fn reshaped<E>(
-    array: ArcArray<E, IxDyn>,
-    old: &[usize],
-    shape: &[usize],
-    new: &[usize],
-) -> ArcArray<E, IxDyn> {
-    let stored: strides::Axes = new.iter().map(|&axis| shape[axis]).collect();
-    let array = array.permuted_axes(old).into_shape_with_order(&stored[..]);
-    array.expect("it is dense, and as large").permuted_axes(&strides::inverse(new)[..])
+/// The array's memory in another shape. It can be reshaped only in the `order` in which it is dense.
+fn reshaped<E>(array: ArcArray<E, IxDyn>, order: &[usize], shape: &[usize]) -> ArcArray<E, IxDyn> {
+    array.permuted_axes(order).into_shape_with_order(shape).expect("it is dense, and as large")
 }

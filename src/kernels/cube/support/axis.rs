@@ -152,7 +152,7 @@ impl RunTable {
             small.then(|| Table {
                 dtype: DType::U32,
                 shape: [map.output].into(),
-                content: Content::Sources(*map, Some(ends.clone())),
+                content: Content::Sources(*map, ends.clone()),
             })
         });
         listed

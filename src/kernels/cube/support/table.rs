@@ -1,6 +1,6 @@
 //! Small constant tensors that stay on the device between calls.
 //!
-//! An upload costs more than most launches, ends a fusion block, and cannot be recorded in a graph.
+//! An upload costs more than most launches, and cannot be recorded in a graph.
 //! A graph's warm-up run leaves its tables here. The graph then guards the memory pages that it
 //! reads, so a replay is safe even after they have left the cache.
 
@@ -30,11 +30,9 @@ const MOST_BYTES: usize = 16 << 20;
 pub(crate) enum Content {
     /// The bits of each value, as an f64.
     Floats(Vec<u64>),
-    /// The bits of one value, everywhere.
-    Filled(u64),
     RunEnds(Arc<Vec<i64>>),
-    /// The index that each output of a map reads, given its run ends if it has any.
-    Sources(AxisMap, Option<Arc<Vec<i64>>>),
+    /// The index that each output of a map reads, given its run ends.
+    Sources(AxisMap, Arc<Vec<i64>>),
 }
 
 impl Content {
@@ -54,7 +52,11 @@ impl Table {
     /// This table's buffer, on the device of `x`.
     pub fn beside(self, x: &CubeTensor) -> Handle {
         static BUFFERS: Cache<Handle> = Cache::new();
-        let upload = |data: TensorData| x.client.create(data.into_bytes());
+        let upload = |data: TensorData| {
+            let buffer = x.client.create(data.into_bytes());
+            // While a graph is recorded, or if memory runs out, the buffer holds only an error.
+            if x.client.check([&buffer]).is_ok() { Ok(buffer) } else { Err(buffer) }
+        };
         BUFFERS.get(self, x.device.id(), x.client.is_capturing(), upload)
     }
 
@@ -69,10 +71,6 @@ impl Table {
             Content::Floats(bits) => {
                 TensorData::new(bits.iter().map(|&bits| f64::from_bits(bits)).collect(), shape)
             }
-            Content::Filled(bits) => {
-                let bytes = bits.to_le_bytes()[..self.dtype.size()].repeat(len);
-                TensorData::from_bytes_vec(bytes, shape, self.dtype)
-            }
             Content::RunEnds(ends) => {
                 let mut narrow = indices();
                 narrow.extend(ends.iter().map(|&end| end as u32));
@@ -80,7 +78,7 @@ impl Table {
             }
             Content::Sources(map, ends) => {
                 let mut sources = indices();
-                for segment in map.segments(0..len, ends.as_ref().map_or(&[], |ends| ends)) {
+                for segment in map.segments(0..len, ends) {
                     let Origin::Read { index, step } = segment.origin else {
                         unreachable!("a fill has no source")
                     };
@@ -103,21 +101,22 @@ struct Key {
 }
 
 /// Tables as `T`, which is a shared handle. The most recently used is first.
-pub(crate) struct Cache<T>(Mutex<VecDeque<(Key, T)>>);
+struct Cache<T>(Mutex<VecDeque<(Key, T)>>);
 
 impl<T: Clone> Cache<T> {
-    pub const fn new() -> Self {
+    const fn new() -> Self {
         Self(Mutex::new(VecDeque::new()))
     }
 
     /// The table on this device, uploaded only if it is not here. While `capturing`, nothing is
-    /// dropped, since the recorded run needs all that the warm-up run uploaded.
-    pub fn get(
+    /// dropped, since the recorded run needs all that the warm-up run uploaded. What a failed
+    /// upload gives is passed on, so that the device reports the failure, but is not kept.
+    fn get(
         &self,
         table: Table,
         device: DeviceId,
         capturing: bool,
-        upload: impl FnOnce(TensorData) -> T,
+        upload: impl FnOnce(TensorData) -> Result<T, T>,
     ) -> T {
         let key = Key { device, stream: StreamId::current(), table };
         // Uploading or dropping a table can wait for the device, so neither holds the lock.
@@ -130,7 +129,10 @@ impl<T: Clone> Cache<T> {
                 return entries[0].1.clone();
             }
         }
-        let uploaded = upload(key.table.data());
+        let uploaded = match upload(key.table.data()) {
+            Ok(uploaded) => uploaded,
+            Err(failed) => return failed,
+        };
         if capturing {
             lock().push_front((key, uploaded.clone()));
         } else if key.table.bytes() <= MOST_BYTES {
@@ -156,9 +158,13 @@ mod tests {
 
     /// Whether a table of `len` bytes had to be uploaded.
     fn misses(cache: &Cache<()>, len: usize, capturing: bool) -> bool {
-        let table = Table { dtype: DType::U8, shape: [len].into(), content: Content::Filled(1) };
+        let content = Content::floats(vec![1.0; len]);
+        let table = Table { dtype: DType::U8, shape: [len].into(), content };
         let mut missed = false;
-        cache.get(table, DeviceId::new(0, 0), capturing, |_| missed = true);
+        cache.get(table, DeviceId::new(0, 0), capturing, |_| {
+            missed = true;
+            Ok(())
+        });
         missed
     }
 

@@ -6,20 +6,13 @@ use burn::{
 };
 
 use crate::{
-    kernels::stock::{
-        operand::Operand,
-        support::{cast, indices, widen},
-    },
+    kernels::stock::support::{cast, floats, indices, widen},
+    operand::Operand,
     task::{Affine, Direction},
 };
 
 /// Images from bytes and into bytes are converted on the host, and do not come here.
-pub(crate) fn run<B: Backend>(
-    x: Operand<B>,
-    affine: &Affine,
-    output: &[usize],
-    upload: impl Fn(Vec<f64>, &[usize], &FloatTensor<B>) -> FloatTensor<B>,
-) -> FloatTensor<B> {
+pub(crate) fn run<B: Backend>(x: Operand<B>, affine: &Affine, output: &[usize]) -> FloatTensor<B> {
     let mut axes: Vec<_> = (0..x.rank()).collect();
     affine.to_output_order(&mut axes);
     let x = if axes.is_sorted() { x } else { x.permute(&axes) };
@@ -36,13 +29,14 @@ pub(crate) fn run<B: Backend>(
         x = B::float_select(x, axis, sources);
     }
 
-    let mut shape = statistics_shape(affine, axes.len());
-    let mean = shifts(affine).then(|| upload(affine.mean.to_vec(), &shape, &x));
-    let std = upload(affine.std.to_vec(), &shape, &x);
+    let mut shape = vec![1; axes.len()];
+    shape[axis] = affine.mean.len();
+    let mean = shifts(affine).then(|| floats::<B>(affine.mean.to_vec(), &shape, &x));
+    let std = floats::<B>(affine.std.to_vec(), &shape, &x);
     if affine.scale != 1.0 {
         // Not `div_scalar`, which a backend may turn into a product.
         shape.fill(1);
-        let scale = upload(vec![affine.scale], &shape, &x);
+        let scale = floats::<B>(vec![affine.scale], &shape, &x);
         x = B::float_div(x, scale);
     }
     let x = match affine.direction {
@@ -52,15 +46,8 @@ pub(crate) fn run<B: Backend>(
     cast::<B>(x, affine.dtype)
 }
 
-/// The shape in which the statistics broadcast to an output of this rank.
-pub(crate) fn statistics_shape(affine: &Affine, rank: usize) -> Vec<usize> {
-    let mut shape = vec![1; rank];
-    shape[affine.channel_axis(rank)] = affine.mean.len();
-    shape
-}
-
 /// Whether the mean changes anything. A gradient's is the zero that keeps even another zero's sign.
-pub(crate) fn shifts(affine: &Affine) -> bool {
+fn shifts(affine: &Affine) -> bool {
     let neutral: f64 = match affine.direction {
         Direction::Normalize => 0.0,
         Direction::Restore => -0.0,
@@ -73,16 +60,14 @@ mod tests {
     use burn::{backend::Dispatch, prelude::*};
 
     use super::*;
-    use crate::{kernels::stock::support::floats, task::Arrangement};
+    use crate::task::Arrangement;
 
     #[test]
     fn channels_are_swapped_and_dropped_and_the_dtype_changes() {
         let (mean, std) = ([1.0, 0.0, 0.0][..].into(), [1.0, 2.0, 4.0][..].into());
         let affine = Affine::new(Direction::Normalize, Arrangement::Planes, mean, std, DType::F64);
         let affine = Affine { bgr: true, scale: 0.5, ..affine };
-        let planes = |x| {
-            Tensor::<3>::from_dispatch(run::<Dispatch>(x, &affine, &[3, 1, 1], floats::<Dispatch>))
-        };
+        let planes = |x| Tensor::<3>::from_dispatch(run::<Dispatch>(x, &affine, &[3, 1, 1]));
         let (device, want) =
             (Device::flex().autodiff(), TensorData::from([[[5f64]], [[2.]], [[0.5]]]));
         let ints = Tensor::<3, Int>::from_ints([[[1, 2, 3, 4]]], &device);

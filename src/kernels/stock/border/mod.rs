@@ -10,9 +10,9 @@ use burn::{
 use crate::{
     kernels::stock::{
         gather,
-        operand::Operand,
         support::{around, bool_dtype, cast, floats, indices, link, middle, widen},
     },
+    operand::Operand,
     task::{BorderFill, BorderFormula, ComputedPad, Statistic},
 };
 

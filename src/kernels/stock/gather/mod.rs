@@ -8,10 +8,8 @@ use burn::{
 };
 
 use crate::{
-    kernels::stock::{
-        operand::Operand,
-        support::{around, cast, indices, link, middle, slice_of, widen},
-    },
+    kernels::stock::support::{around, cast, indices, link, middle, slice_of, widen},
+    operand::Operand,
     task::{AxisMap, Edge, Origin, Padding, Rule},
 };
 

@@ -3,10 +3,8 @@
 use burn::backend::{Backend, TensorMetadata};
 
 use crate::{
-    kernels::stock::{
-        operand::Operand,
-        support::{MAX_RANK, cast, widen},
-    },
+    kernels::stock::support::{MAX_RANK, cast, widen},
+    operand::Operand,
     task::{Place, SubAxis},
 };
 

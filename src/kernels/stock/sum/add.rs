@@ -3,10 +3,8 @@
 use burn::backend::{Backend, TensorMetadata};
 
 use crate::{
-    kernels::stock::{
-        operand::Operand,
-        support::{link, slice_of, sliced},
-    },
+    kernels::stock::support::{link, slice_of, sliced},
+    operand::Operand,
     task::AxisMap,
 };
 

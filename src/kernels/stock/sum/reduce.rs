@@ -5,10 +5,10 @@ use burn::backend::{Backend, TensorMetadata, tensor::FloatTensor};
 use crate::{
     kernels::stock::{
         border::statistic::ordered,
-        operand::Operand,
         shuffle,
         support::{bool_dtype, cast, floats, link, widen},
     },
+    operand::Operand,
     task::{Place, Reducer, Statistic, SubAxis},
 };
 
