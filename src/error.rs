@@ -98,12 +98,10 @@ impl<'a> Call<'a> {
     /// An empty vector with room for `len` items. Whatever grows with the input is allocated so,
     /// since a plain `Vec` aborts where memory is refused.
     pub fn reserve<T>(self, len: usize) -> Result<Vec<T>, Error> {
-        let mut items = Vec::new();
-        items.try_reserve_exact(len).map_err(|_| {
+        crate::capacity::reserve(len).ok_or_else(|| {
             let bytes = len as u128 * size_of::<T>() as u128;
             self.too_large(format_args!("{bytes} bytes of working memory cannot be allocated"))
-        })?;
-        Ok(items)
+        })
     }
 
     #[cold]

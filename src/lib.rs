@@ -14,6 +14,7 @@
 #![doc = include_str!("../README.md")]
 #![deny(missing_docs)]
 
+mod capacity;
 mod dispatch;
 mod error;
 mod kernels;

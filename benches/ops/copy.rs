@@ -6,6 +6,11 @@ mod buffer;
 #[cfg(feature = "cube")]
 #[path = "gpu_copy.rs"]
 mod gpu;
+#[path = "../../src/kernels/cpu/memory/pages.rs"]
+mod pages;
+#[cfg(feature = "rayon")]
+#[path = "../../src/kernels/cpu/memory/pool.rs"]
+mod pool;
 #[allow(dead_code, reason = "the copy needs a part of it")]
 #[path = "../../src/kernels/cpu/memory/threads.rs"]
 mod threads;
@@ -66,7 +71,8 @@ pub fn ways(device: &Device, sizes: &[usize], sets: usize) -> Vec<Way> {
         let sources = sources.clone();
         Box::new(move |index| {
             let from: &[u8] = &sources[index];
-            Box::new(buffer::filled::<u8>(from.len(), &mut |to| copy(from, to)))
+            let room = Vec::<u8>::with_capacity(from.len());
+            Box::new(buffer::filled(room, from.len(), &mut |to| copy(from, to)))
         })
     };
     [alone, like_our_kernels, in_vectors, one_part_each].map(way).into()

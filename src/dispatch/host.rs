@@ -6,6 +6,7 @@ use burn::{
 };
 
 use crate::{
+    capacity,
     error::{Call, Error, OrPanic},
     kernels::cpu,
     operand::Operand,
@@ -60,7 +61,7 @@ pub(crate) fn wait<T>(
 pub(crate) async fn read<B: Backend>(op: &'static str, x: Operand<B>) -> Result<TensorData, Error> {
     let shape = x.shape();
     let bytes = shape.num_elements() as u128 * x.dtype().size() as u128;
-    match cpu::can_allocate(bytes) {
+    match capacity::can_allocate(bytes) {
         true => x.read(op).await,
         false => Err(Call::new(op, &[]).too_large(format_args!(
             "reading a tensor of shape {:?} needs {bytes} bytes, which cannot be allocated",

@@ -4,6 +4,7 @@ use burn::tensor::DType;
 
 use super::device::DeviceKind;
 use crate::{
+    capacity,
     error::{Call, Error},
     kernels::cpu,
     task::{Kernel, Rule},
@@ -49,7 +50,7 @@ pub(super) fn check(
         DeviceKind::Cpu if bytes < ASK_AHEAD_FROM => Ok(()),
         // A foreign device does not tell its limit, and stock ops abort where they run out of
         // memory. The host's limit is the best stand-in.
-        DeviceKind::Cpu | DeviceKind::Foreign if !cpu::can_allocate(bytes) => {
+        DeviceKind::Cpu | DeviceKind::Foreign if !capacity::can_allocate(bytes) => {
             refuse(format_args!("which cannot be allocated"))
         }
         DeviceKind::Cpu | DeviceKind::Foreign | DeviceKind::Gpu { .. } => Ok(()),

@@ -13,6 +13,7 @@ use super::{
     primitives::Primitives,
 };
 use crate::{
+    capacity,
     error::{Call, Error, OrPanic, ensure},
     kernels::{cpu, stock},
     operand::Operand,
@@ -126,7 +127,7 @@ pub(crate) fn check_room(kind: DeviceKind, kernels: &[(&Kernel, DType)]) -> Resu
         bytes += kernel.output.num_elements() as u128 * dtype.size() as u128;
     }
     match kernels.last() {
-        Some((kernel, _)) if kind == DeviceKind::Cpu && !cpu::can_allocate(bytes) => {
+        Some((kernel, _)) if kind == DeviceKind::Cpu && !capacity::can_allocate(bytes) => {
             Err(Call::new(kernel.op, &kernel.input).no_memory(&kernel.output, bytes))
         }
         _ => Ok(()),

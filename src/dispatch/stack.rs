@@ -9,6 +9,7 @@ use super::{
     primitives::Primitives,
 };
 use crate::{
+    capacity,
     error::{Call, Error, ensure},
     kernels::{cpu, stock},
     operand::Operand,
@@ -36,7 +37,9 @@ pub(crate) fn run<B: Primitives>(
     let bytes = stack.output.num_elements() as u128 * dtype.size() as u128;
     match kind {
         DeviceKind::Foreign => stock::stack::run(stack, items),
-        DeviceKind::Cpu if !cpu::can_allocate(bytes) => Err(call.no_memory(&stack.output, bytes)),
+        DeviceKind::Cpu if !capacity::can_allocate(bytes) => {
+            Err(call.no_memory(&stack.output, bytes))
+        }
         DeviceKind::Cpu | DeviceKind::Gpu { .. } => Ok(B::launch_stack(Items(items), stack)),
     }
 }

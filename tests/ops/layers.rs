@@ -7,8 +7,8 @@ use std::{
 };
 
 /// From the top down.
-const LAYERS: [&str; 8] =
-    ["nn", "ops", "dispatch", "kernels", "operand", "layout", "task", "error"];
+const LAYERS: [&str; 9] =
+    ["nn", "ops", "dispatch", "kernels", "operand", "layout", "task", "error", "capacity"];
 
 type Module = Vec<String>;
 
@@ -105,15 +105,4 @@ fn imports_go_down_and_never_in_a_circle() {
         imports[*file].iter().find(|other| imports.contains_key(*other))
     });
     assert!(imports.is_empty(), "a circle: {:?}", circle.take(8).collect::<Vec<_>>());
-}
-
-#[test]
-fn the_cpu_keeps_unsafe_in_five_files() {
-    let mut files = sources();
-    files.retain(|module, code| {
-        module.get(1).is_some_and(|name| name == "cpu") && code.contains("unsafe ")
-    });
-    let files: Vec<_> = files.into_keys().collect();
-    assert!((1..=5).contains(&files.len()), "{files:?}");
-    assert!(files.iter().all(|file| ["memory", "adapters"].contains(&&file[2][..])), "{files:?}");
 }

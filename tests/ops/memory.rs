@@ -13,19 +13,32 @@ use burn_shapeops::{
 
 use crate::{paths::is_cpu, support::catch};
 
-matrix!(results_are_refused, scratch_is_small_or_refused, try_forms_return_the_refusal);
+matrix!(
+    results_are_refused,
+    a_size_above_the_machines_memory_is_refused,
+    scratch_is_small_or_refused,
+    try_forms_return_the_refusal
+);
 
 thread_local!(static LEFT: Cell<Option<usize>> = const { Cell::new(None) });
 
-/// Grants a thread that has a budget only what is left of it.
+/// A size that no machine has, and that a 64-bit allocator may grant all the same.
+const ABSURD: u64 = 1 << 46;
+
+/// Grants a thread that has a budget only what is left of it. Like jemalloc, it grants an absurd
+/// size, with no memory behind it.
 struct Limited;
 
 #[global_allocator]
 static ALLOCATOR: Limited = Limited;
 
-// SAFETY: every call goes to the system's allocator unchanged, or fails as an allocator may.
+// SAFETY: every call goes to the system's allocator unchanged, or fails as an allocator may. The
+// one exception is a block of `ABSURD` bytes, which only the test that it is never used asks for.
 unsafe impl GlobalAlloc for Limited {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        if layout.size() as u64 == ABSURD {
+            return std::ptr::without_provenance_mut(layout.align());
+        }
         match LEFT.get().map(|left| left.checked_sub(layout.size())) {
             Some(None) => return std::ptr::null_mut(),
             left => LEFT.set(left.flatten()),
@@ -35,6 +48,9 @@ unsafe impl GlobalAlloc for Limited {
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        if layout.size() as u64 == ABSURD {
+            return;
+        }
         LEFT.set(LEFT.get().map(|left| left + layout.size()));
         // SAFETY: the caller keeps the same contract.
         unsafe { System.dealloc(pointer, layout) }
@@ -69,6 +85,17 @@ fn results_are_refused(device: &Device) {
     assert_refused("repeat_interleave", within(512 * KIB, zeros));
     assert_refused("pad", within(512 * KIB, || none.pad_to(0, 1024 * KIB, 0)));
     assert_refused("pad", within(512 * KIB, || one.pad_to(0, 1024 * KIB, Border::Mean(None))));
+}
+
+fn a_size_above_the_machines_memory_is_refused(device: &Device) {
+    if is_cpu(device)
+        && cfg!(target_os = "linux")
+        && let Ok(len) = usize::try_from(ABSURD / 4)
+    {
+        let x = || Tensor::<1>::ones([1], device);
+        assert_refused("pad", catch(|| x().pad_to(0, len, 0)));
+        assert_refused("repeat_interleave", catch(|| x().repeat_interleave(0, len)));
+    }
 }
 
 fn scratch_is_small_or_refused(device: &Device) {

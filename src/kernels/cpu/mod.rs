@@ -21,7 +21,7 @@ mod sum;
 
 use burn::tensor::{Shape, TensorData};
 
-pub(crate) use self::memory::{buffer::can_allocate, view::HostTensor};
+pub(crate) use self::memory::view::HostTensor;
 use self::memory::{
     buffer::{Writer, Written},
     view::View,

@@ -7,9 +7,12 @@ use super::memory::{
     dtype::with_type,
     vector::vectorized,
 };
-use crate::error::{Call, Error};
+use crate::{
+    capacity,
+    error::{Call, Error},
+};
 
-/// The tensor that `write` fills, unless the allocator refuses it. An empty one is not written.
+/// The tensor that `write` fills, unless the host cannot hold it. An empty one is not written.
 #[inline]
 pub(super) fn new(
     call: Call,
@@ -21,7 +24,7 @@ pub(super) fn new(
     // With the dtype's alignment, a backend can take the buffer over without a copy.
     let bytes = with_type!(width, dtype.size(), T => match len {
         0 => Some(Vec::new()),
-        _ => buffer::filled::<T>(len, write),
+        _ => capacity::reserve::<T>(len).map(|room| buffer::filled(room, len, write)),
     }.map(Bytes::from_elems));
     let bytes = bytes.ok_or_else(|| call.no_memory(shape, len as u128 * dtype.size() as u128))?;
     Ok(TensorData::from_bytes(bytes, shape.clone(), dtype))

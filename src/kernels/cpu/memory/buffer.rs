@@ -11,7 +11,7 @@ use std::{
 use bytemuck::Pod;
 use smallvec::SmallVec;
 
-use super::threads;
+use super::{pages, threads};
 
 /// How many bytes ahead a sequential write asks for its output.
 pub(crate) const STORES_AHEAD: isize = 1024;
@@ -20,61 +20,31 @@ pub(crate) const SCRATCH: usize = 8 << 10;
 /// The bytes of a cache line.
 pub(crate) const LINE: usize = 64;
 
-/// From this size on, a buffer asks for huge pages. Writing a fresh one is otherwise bound by
-/// page faults. Smaller ones would hold at most one whole huge page.
-#[cfg(target_os = "linux")]
-const HUGE_PAGES_FROM: usize = 4 << 20;
 /// What a debug build fills fresh memory with. It is a NaN in every float dtype.
 const POISON: u8 = 0xff;
 
-/// Whether the allocator would grant `bytes`. Reserving touches no memory.
-pub(crate) fn can_allocate(bytes: u128) -> bool {
-    usize::try_from(bytes).is_ok_and(|bytes| {
-        let mut probe = Vec::<u8>::new();
-        let granted = probe.try_reserve_exact(bytes).is_ok();
-        // An allocation that nothing sees could be optimized into a success.
-        std::hint::black_box(&probe);
-        granted
-    })
-}
-
-/// A vector of `len` elements that `write` fills, or `None` if the allocator refuses.
+/// Has `write` fill an empty vector with `len` elements, for which it must have room.
 pub(crate) fn filled<T: Pod>(
+    mut buffer: Vec<T>,
     len: usize,
     write: &mut dyn for<'a> FnMut(Writer<'a>) -> Written<'a>,
-) -> Option<Vec<T>> {
-    let mut buffer = Vec::<T>::new();
-    buffer.try_reserve_exact(len).ok()?;
-    // SAFETY: the vector owns room for `len` elements, and `MaybeUninit` asks nothing of them.
+) -> Vec<T> {
+    assert!(buffer.is_empty());
+    let room = &mut buffer.spare_capacity_mut()[..len];
+    // SAFETY: these are the bytes of `room`, and `MaybeUninit` asks nothing of them.
     let slots =
-        unsafe { std::slice::from_raw_parts_mut(buffer.as_mut_ptr().cast(), len * size_of::<T>()) };
-    #[cfg(target_os = "linux")]
-    advise_huge_pages(slots);
-    if cfg!(debug_assertions) {
-        slots.fill(MaybeUninit::new(POISON));
-    }
-    let whole = (slots.as_ptr().addr(), slots.len());
-    let written = write(Writer { slots, len: 0 });
-    assert_eq!((written.as_ptr().addr(), written.len()), whole, "another buffer was written");
-    // SAFETY: `written` is these very bytes, and any bytes are a valid `T`.
+        unsafe { std::slice::from_raw_parts_mut(room.as_mut_ptr().cast(), size_of_val(room)) };
+    pages::with_huge_pages(slots, |slots| {
+        if cfg!(debug_assertions) {
+            slots.fill(MaybeUninit::new(POISON));
+        }
+        let whole = (slots.as_ptr().addr(), slots.len());
+        let written = write(Writer { slots, len: 0 });
+        assert_eq!((written.as_ptr().addr(), written.len()), whole, "another buffer was written");
+    });
+    // SAFETY: `written` was these very bytes, and any bytes are a valid `T`.
     unsafe { buffer.set_len(len) };
-    Some(buffer)
-}
-
-#[cfg(target_os = "linux")]
-fn advise_huge_pages(bytes: &mut [MaybeUninit<u8>]) {
-    if bytes.len() < HUGE_PAGES_FROM {
-        return;
-    }
-    // A multiple of every page size that Linux uses.
-    const PAGE: usize = 64 << 10;
-    let skipped = bytes.as_ptr().addr().wrapping_neg() % PAGE;
-    let pages = &mut bytes[skipped..];
-    // SAFETY: the range is page-aligned and ours, and this advice changes no contents. If the
-    // kernel declines it, the buffer just keeps small pages.
-    unsafe {
-        libc::madvise(pages.as_mut_ptr().cast(), pages.len() / PAGE * PAGE, libc::MADV_HUGEPAGE)
-    };
+    buffer
 }
 
 /// Room on the stack for [`SCRATCH`] bytes, and for a store that spills past them.
@@ -355,6 +325,8 @@ mod tests {
     #[test]
     #[should_panic(expected = "left a gap")]
     fn a_part_with_a_gap_is_refused() {
-        super::filled::<u8>(9, &mut |out| out.in_parts(1, 9, |_, out| out.fill(0, 8)));
+        super::filled(Vec::<u8>::with_capacity(9), 9, &mut |out| {
+            out.in_parts(1, 9, |_, out| out.fill(0, 8))
+        });
     }
 }

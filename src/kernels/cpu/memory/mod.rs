@@ -3,6 +3,9 @@
 pub(super) mod buffer;
 pub(super) mod dtype;
 pub(super) mod floats;
+mod pages;
+#[cfg(feature = "rayon")]
+mod pool;
 pub(super) mod program;
 pub(super) mod threads;
 pub(super) mod transpose;

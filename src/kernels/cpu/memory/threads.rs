@@ -2,6 +2,9 @@
 
 use std::{ops::Range, sync::Mutex};
 
+#[cfg(feature = "rayon")]
+use super::pool;
+
 /// Work that moves fewer bytes stays on the calling thread, which is done before another wakes.
 const PARALLEL_FROM: usize = 256 << 10;
 
@@ -80,93 +83,6 @@ pub(crate) fn for_each<T: Send>(tasks: impl Iterator<Item = T>, work: impl Fn(T)
         let take = |task: usize| tasks[task].lock().expect("taking cannot panic").take();
         own.chain(others).filter_map(take).for_each(&work);
     });
-}
-
-#[cfg(feature = "rayon")]
-mod pool {
-    use std::{
-        any::Any,
-        panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
-        sync::{
-            Arc, Mutex,
-            atomic::{
-                AtomicUsize,
-                Ordering::{AcqRel, Acquire, Release},
-            },
-        },
-        thread::{self, Thread},
-        time::{Duration, Instant},
-    };
-
-    /// How long the caller waits awake for helpers to finish their last task.
-    const SPIN: Duration = Duration::from_micros(200);
-    /// The bit of a job's state that turns late helpers away. The others count those at work.
-    const CLOSED: usize = 1 << (usize::BITS - 1);
-
-    type Work<'a> = dyn Fn(usize) + Sync + 'a;
-
-    struct Job {
-        /// Valid until the job is closed and no helper is at work.
-        work: *const Work<'static>,
-        state: AtomicUsize,
-        caller: Thread,
-        panic: Mutex<Option<Box<dyn Any + Send>>>,
-    }
-
-    // SAFETY: the pointer stands for a shared reference to a closure that is `Sync`.
-    unsafe impl Send for Job {}
-    // SAFETY: as above.
-    unsafe impl Sync for Job {}
-
-    pub fn threads() -> usize {
-        rayon::current_num_threads()
-    }
-
-    /// Calls `work(0)`, and offers the pool `work(1..threads)` for as long as that takes.
-    ///
-    /// Rayon's own scopes will not do. A pool thread that waits in one runs other jobs, and if
-    /// those need a lock that it holds, as Burn's graph is held during a backward pass, it hangs.
-    /// Here the caller waits only for helpers that have begun, and they wait for nothing.
-    pub fn run(threads: usize, work: &Work) {
-        // SAFETY: only the lifetime changes, and `Job::help` keeps within the real one.
-        let erased = unsafe { std::mem::transmute::<*const Work, *const Work<'static>>(work) };
-        let (state, panic) = Default::default();
-        let job = Arc::new(Job { work: erased, state, caller: thread::current(), panic });
-        let own = catch_unwind(AssertUnwindSafe(|| {
-            for index in 1..threads {
-                let job = job.clone();
-                rayon::spawn(move || job.help(index));
-            }
-            work(0);
-        }));
-        if job.state.fetch_or(CLOSED, AcqRel) > 0 {
-            let start = Instant::now();
-            while job.state.load(Acquire) != CLOSED {
-                if start.elapsed() < SPIN { thread::yield_now() } else { thread::park() }
-            }
-        }
-        if let Some(panic) = own.err().or_else(|| job.panic.lock().ok()?.take()) {
-            resume_unwind(panic);
-        }
-    }
-
-    impl Job {
-        fn help(&self, index: usize) {
-            let enter = |state| (state & CLOSED == 0).then_some(state + 1);
-            if self.state.fetch_update(AcqRel, Acquire, enter).is_err() {
-                return;
-            }
-            // SAFETY: this helper entered before the job was closed, so `run`, which borrows the
-            // closure, cannot return until it has left below.
-            let outcome = catch_unwind(AssertUnwindSafe(|| unsafe { (*self.work)(index) }));
-            if let (Err(panic), Ok(mut slot)) = (outcome, self.panic.lock()) {
-                *slot = Some(panic);
-            }
-            if self.state.fetch_sub(1, Release) == CLOSED + 1 {
-                self.caller.unpark();
-            }
-        }
-    }
 }
 
 #[cfg(not(feature = "rayon"))]

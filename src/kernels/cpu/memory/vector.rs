@@ -99,8 +99,17 @@ pub(crate) fn load<T: bytemuck::Pod, const N: usize>(values: &[T], at: isize) ->
 pub(crate) fn shuffle<S: Simd>(bytes: Pair<S>, indices: Pair<S>) -> Pair<S> {
     #[cfg(target_arch = "x86_64")]
     return match bytes.simd.level().as_avx2() {
-        // There the plain instruction gives zero by itself.
-        Some(_) => bytes.swizzle_dyn_within_blocks(indices),
+        // The library's form of this instruction does not promise the zeros. The instruction does,
+        // for an index whose high bit is set.
+        Some(avx2) => {
+            kernel!(
+                #[inline(always)]
+                fn pick(avx2: Avx2, bytes: __m256i, indices: __m256i) -> __m256i {
+                    _mm256_shuffle_epi8(bytes, indices)
+                }
+            );
+            pick(avx2, bytes.into(), indices.into()).simd_into(bytes.simd)
+        }
         None => {
             Pair::load_array(bytes.simd, shuffle_out_of_line(bytes.to_array(), indices.to_array()))
         }
@@ -161,5 +170,29 @@ fn zip_vectors<S: Simd, const W: usize>(a: u8x16<S>, b: u8x16<S>) -> [u8x16<S>; 
         2 => zip_as!(u16x8),
         4 => zip_as!(u32x4),
         _ => zip_as!(u64x2),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shuffle_keeps_to_each_half_and_gives_zero_for_no_byte() {
+        let bytes: [u8; PAIR] = std::array::from_fn(|i| 100 + i as u8);
+        let indices =
+            std::array::from_fn(|i| if i % 3 == 0 { NO_BYTE } else { (7 * i % 16) as u8 });
+        let expected: [u8; PAIR] = std::array::from_fn(|i| match indices[i] {
+            NO_BYTE => 0,
+            index => bytes[i / VECTOR * VECTOR + index as usize],
+        });
+        #[inline(always)]
+        fn run<S: Simd>(simd: S, bytes: [u8; PAIR], indices: [u8; PAIR]) -> [u8; PAIR] {
+            shuffle(Pair::load_array(simd, bytes), Pair::load_array(simd, indices)).to_array()
+        }
+        assert_eq!(vectorized!(simd => run(simd, bytes, indices)), expected);
+        let baseline =
+            fearless_simd::dispatch!(Level::baseline(), simd => run(simd, bytes, indices));
+        assert_eq!(baseline, expected);
     }
 }
