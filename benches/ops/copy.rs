@@ -6,11 +6,16 @@ mod buffer;
 #[cfg(feature = "cube")]
 #[path = "gpu_copy.rs"]
 mod gpu;
+#[allow(unused, reason = "its tests are not built here")]
 #[path = "../../src/kernels/cpu/memory/pages.rs"]
 mod pages;
 #[cfg(feature = "rayon")]
+#[allow(unused, reason = "its tests are not built here")]
 #[path = "../../src/kernels/cpu/memory/pool.rs"]
 mod pool;
+#[allow(dead_code, reason = "the copy needs a part of it")]
+#[path = "../../src/kernels/cpu/memory/prefetch.rs"]
+mod prefetch;
 #[allow(dead_code, reason = "the copy needs a part of it")]
 #[path = "../../src/kernels/cpu/memory/threads.rs"]
 mod threads;

@@ -6,7 +6,6 @@ use super::device::DeviceKind;
 use crate::{
     capacity,
     error::{Call, Error},
-    kernels::cpu,
     task::{Kernel, Rule},
 };
 

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     capacity,
     error::{Call, Error, OrPanic, ensure},
-    kernels::{cpu, stock},
+    kernels::stock,
     operand::Operand,
     task::{Extra, Kernel},
 };

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     capacity,
     error::{Call, Error, ensure},
-    kernels::{cpu, stock},
+    kernels::stock,
     operand::Operand,
     task::Stack,
 };

@@ -8,14 +8,13 @@ mod affine;
 #[forbid(unsafe_code)]
 mod border;
 #[forbid(unsafe_code)]
-mod gather;
-#[forbid(unsafe_code)]
 mod items;
 mod memory;
 #[forbid(unsafe_code)]
 mod output;
+mod pull;
 #[forbid(unsafe_code)]
-mod shuffle;
+mod scan;
 #[forbid(unsafe_code)]
 mod sum;
 
@@ -133,7 +132,7 @@ fn fresh(kernel: &Kernel, x: &View, extra: &Extra<View>) -> Result<TensorData, E
         output::new(call, shape, dtype, write)
     };
     match &kernel.task {
-        Task::Reshape => new(&mut |out| shuffle::run(x.bytes, width, &mut x.whole(), &[], out)),
+        Task::Reshape => new(&mut |out| pull::run(x.bytes, width, &mut x.whole(), &[], out)),
         Task::Spread(moved, reducer) => {
             let (saved, sub_axes) = (extra.as_ref().saved(), invert(&moved.sub_axes));
             sum::reduce_adjoint::run(call, x, saved, *reducer, &sub_axes, shape)
@@ -145,10 +144,10 @@ fn fresh(kernel: &Kernel, x: &View, extra: &Extra<View>) -> Result<TensorData, E
                     &ends[index * (ends.len() / maps[0].input)..][..ends.len() / maps[0].input];
                 (x.bytes, Source::gather(offset, &x.strides[1..], &maps[1..]), ends)
             };
-            gather::each(maps[0].input, width, item, out)
+            pull::each(maps[0].input, width, item, out)
         }),
         Task::Pull(moved) => new(&mut |out| {
-            shuffle::run(x.bytes, width, &mut Source::new(x.offset, &x.strides, moved), ends, out)
+            pull::run(x.bytes, width, &mut Source::new(x.offset, &x.strides, moved), ends, out)
         }),
         Task::Push(Move { maps, .. }, _) if is_per_item(maps) => {
             new(&mut |out| sum::gather_sum::per_item(x, maps, ends, out))
@@ -162,14 +161,14 @@ fn fresh(kernel: &Kernel, x: &View, extra: &Extra<View>) -> Result<TensorData, E
             new(&mut |out| sum::gather_sum::run(x, maps, ends, dtype, out))
         }
         Task::Scan { limit, .. } => {
-            new(&mut |out| gather::scan::run(x, shape[shape.len() - 1], *limit, out))
+            new(&mut |out| scan::run(x, shape[shape.len() - 1], *limit, out))
         }
         Task::Affine(affine) => new(&mut |out| affine::run(affine, x, shape, out)),
         Task::AddSlice(maps) => {
             new(&mut |out| sum::add::run(x, extra.as_ref().addend(), maps, out))
         }
         Task::AddInto(maps) => new(&mut |out| {
-            let mut copy = shuffle::run(x.bytes, width, &mut x.whole(), &[], out);
+            let mut copy = pull::run(x.bytes, width, &mut x.whole(), &[], out);
             sum::add::into_slice(&mut copy, extra.as_ref().addend(), maps);
             copy
         }),
@@ -205,7 +204,7 @@ pub(crate) fn stack<T: HostTensor>(stack: &crate::task::Stack, items: &[T]) -> R
     };
     let call = Call::new(stack.op, &[]);
     output::new(call, &stack.output, dtype, &mut |out| {
-        gather::each(items.len(), dtype.size(), item, out)
+        pull::each(items.len(), dtype.size(), item, out)
     })
     .map(T::from_data)
 }

@@ -9,13 +9,13 @@ use super::arithmetic::{Arithmetic, Statistics};
 use crate::{
     kernels::{
         cpu::{
-            gather::stream::Stream,
             memory::{
                 buffer::{LINE, SCRATCH, Scratch, Writer, Written},
                 floats::{LANES, Real},
                 threads,
                 view::View,
             },
+            pull::Stream,
         },
         trace,
     },

@@ -13,13 +13,13 @@ use super::{
 };
 use crate::{
     kernels::cpu::{
-        gather::stream::locate,
         memory::{
             buffer::{Scratch, Writer, Written},
             dtype::repeated,
             floats::{CHUNK, Real},
             view::View,
         },
+        pull::locate,
     },
     layout::{Source, Space},
     task::{Affine, HostImages},

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     error::{Call, Error},
-    kernels::cpu::{gather::stream::locate, memory::view::View},
+    kernels::cpu::{memory::view::View, pull::locate},
     layout::Source,
     task::{BorderFill, BorderFormula, Statistic},
 };

@@ -9,14 +9,14 @@ use burn::tensor::{Shape, TensorData};
 use bytemuck::cast_slice_mut;
 
 use super::{
-    gather::stream::Stream,
     memory::{
         buffer::{LINE, Writer, Written},
         dtype::with_type,
         floats::{CHUNK, Float, Real, widen_into},
         view::View,
     },
-    output, shuffle,
+    output, pull,
+    pull::Stream,
     sum::gather_sum,
 };
 use crate::{
@@ -34,7 +34,7 @@ pub(super) fn run(
     let mut outcome = Ok(());
     let result = output::new(call, shape, x.dtype, &mut |out| {
         let mut source = Source::gather(x.offset, &x.strides, &pad.maps);
-        let mut y = shuffle::run(x.bytes, x.dtype.size(), &mut source, &[], out);
+        let mut y = pull::run(x.bytes, x.dtype.size(), &mut source, &[], out);
         outcome = pad.borders.iter().try_for_each(|border| {
             with_type!(all, x.dtype, T => fill::run::<T>(call, border, shape, cast_slice_mut(&mut y)))
         });

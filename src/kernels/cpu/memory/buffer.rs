@@ -11,10 +11,8 @@ use std::{
 use bytemuck::Pod;
 use smallvec::SmallVec;
 
-use super::{pages, threads};
+use super::{pages, prefetch::prefetch_output, threads};
 
-/// How many bytes ahead a sequential write asks for its output.
-pub(crate) const STORES_AHEAD: isize = 1024;
 /// The bytes that are staged at a time. A few such buffers fit in the L1 cache.
 pub(crate) const SCRATCH: usize = 8 << 10;
 /// The bytes of a cache line.
@@ -288,25 +286,6 @@ impl<'a> Writer<'a> {
     pub(super) unsafe fn advance(&mut self, bytes: usize) {
         self.len += bytes;
     }
-}
-
-/// Any address will do: it is only a hint. Rust has no stable form of it for other processors.
-#[inline(always)]
-#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
-pub(crate) fn prefetch(base: *const u8, offset: isize) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 has the instruction, and it neither reads a value nor faults.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(base.wrapping_offset(offset).cast());
-    }
-}
-
-/// Goes with a sequential store `at` some bytes from `to`. Stores leave the core in order, so each
-/// that misses the L1 cache holds up the rest. This pays even where the L2 cache has the output.
-#[inline(always)]
-pub(crate) fn prefetch_output(to: *mut u8, at: usize) {
-    prefetch(to.wrapping_add(at), STORES_AHEAD);
 }
 
 /// Goes with the store of a `T` in a loop. A loop of small values is left as it is, since the

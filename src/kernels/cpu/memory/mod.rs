@@ -6,6 +6,7 @@ pub(super) mod floats;
 mod pages;
 #[cfg(feature = "rayon")]
 mod pool;
+pub(super) mod prefetch;
 pub(super) mod program;
 pub(super) mod threads;
 pub(super) mod transpose;

@@ -103,7 +103,8 @@ fn offer(board: &Arc<Mutex<Board>>, job: &Arc<Job>, threads: usize) {
         board.invitations += missing;
         missing
     };
-    for board in std::iter::repeat_n(board, missing).cloned() {
+    for _ in 0..missing {
+        let board = board.clone();
         rayon::spawn(move || help(&board));
     }
 }

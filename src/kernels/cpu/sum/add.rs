@@ -12,7 +12,6 @@ use super::{
 use crate::{
     kernels::{
         cpu::{
-            gather::stream::Stream,
             memory::{
                 buffer::{LINE, SCRATCH, Scratch, Writer, Written},
                 dtype::with_type,
@@ -20,6 +19,7 @@ use crate::{
                 vector::VECTOR,
                 view::View,
             },
+            pull::Stream,
         },
         trace,
     },

@@ -6,9 +6,9 @@ use fearless_simd::{Simd, f32x8, f64x4, prelude::*, u16x16, u32x8, u64x4};
 
 use crate::{
     kernels::cpu::memory::{
-        buffer::{Writer, prefetch},
+        buffer::Writer,
         floats::{Float, LANES, join_bf16, split_bf16},
-        program::AHEAD,
+        prefetch::{AHEAD, prefetch},
         vector::{PAIR, Pair, load, vectorized},
     },
     layout::Axis,

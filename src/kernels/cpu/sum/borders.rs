@@ -12,13 +12,13 @@ use super::accumulate::add_box;
 use crate::{
     kernels::{
         cpu::{
-            gather::walk::Gather,
             memory::{
                 buffer::{Writer, Written},
                 floats::Real,
                 vector::vectorized,
                 view::View,
             },
+            pull::Gather,
         },
         trace,
     },

@@ -10,7 +10,6 @@ use super::{
 use crate::{
     error::{Call, Error},
     kernels::cpu::{
-        gather::stream::Stream,
         memory::{
             buffer::{LINE, Scratch, Writer, Written},
             dtype::with_type,
@@ -18,7 +17,8 @@ use crate::{
             vector::vectorized,
             view::View,
         },
-        output, shuffle,
+        output, pull,
+        pull::Stream,
     },
     layout::{Source, strides},
     task::{Place, Reducer, SubAxis, sub_axis::invert},
@@ -42,7 +42,7 @@ pub(crate) fn run(
             shares(grad, &|_, counts| counts.fill(terms), out)
         })?;
         return output::new(call, shape, dtype, &mut |out| {
-            shuffle::run(shares.as_bytes(), width, &mut spread, &[], out)
+            pull::run(shares.as_bytes(), width, &mut spread, &[], out)
         });
     };
     let best = output::new(call, &small, dtype, &mut |out| reduce::run(x, reducer, sub_axes, out))?;

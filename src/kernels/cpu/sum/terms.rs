@@ -8,8 +8,8 @@ use num_traits::{AsPrimitive, PrimInt, Signed, WrappingAdd};
 
 use crate::{
     kernels::cpu::{
-        gather::stream::{Stream, locate},
         memory::view::View,
+        pull::{Stream, locate},
     },
     layout::{Axis, Source, Space},
     task::{Number, Place, Reducer, SubAxis},

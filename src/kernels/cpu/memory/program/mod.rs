@@ -23,17 +23,11 @@ use self::{
 };
 pub(crate) use self::{step::Step, table::Table};
 use super::{
-    buffer::{LINE, Writer, prefetch, prefetch_output},
+    buffer::{LINE, Writer},
+    prefetch::{AHEAD, SKIPPING_FROM, UNCACHED_FROM, prefetch, prefetch_output},
     vector::{PAIR, Pair, VECTOR, load, pair, vectorized},
 };
 
-/// How many bytes ahead a sequential read asks for its input. A processor foresees a few long
-/// reads, but short rows and many planes defeat it.
-pub(crate) const AHEAD: isize = 2048;
-/// From this many bytes on, an input is taken not to be in a cache, and is asked for ahead.
-pub(crate) const UNCACHED_FROM: usize = 4 << 20;
-/// A read that skips gets no help from the processor, so it asks ahead once the L2 cache is too small.
-pub(crate) const SKIPPING_FROM: usize = 1 << 20;
 /// The most steps of a block that stay in registers.
 pub(crate) const STEPS_IN_REGISTERS: usize = 4;
 /// The bytes of the largest such block.

@@ -9,7 +9,8 @@ use super::{
     strips::{SHORTEST_STAGED, STAGE, Strip, Strips, Tiling},
 };
 use crate::kernels::cpu::memory::{
-    buffer::{LINE, Writer, Written, prefetch},
+    buffer::{LINE, Writer, Written},
+    prefetch::prefetch,
     program::copy,
     threads,
     vector::{PAIR, Pair, VECTOR, pair, vectorized, vectors},

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::axes::{Offsets, check, dense, list_offsets, points};
 use crate::{
     kernels::{
-        cpu::memory::{buffer::LINE, program::UNCACHED_FROM, vector::VECTOR},
+        cpu::memory::{buffer::LINE, prefetch::UNCACHED_FROM, vector::VECTOR},
         trace,
     },
     layout::{Axis, Space},

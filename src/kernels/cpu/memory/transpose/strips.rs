@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::axes::{Axes, Offsets, check, dense, list_offsets, points};
 use crate::{
     kernels::cpu::memory::{
-        buffer::STORES_AHEAD,
+        prefetch::STORES_AHEAD,
         vector::{PAIR, VECTOR},
     },
     layout::{Axis, Space},

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::walk::Gather;
+use super::gather::Gather;
 use crate::{
     kernels::{
         cpu::memory::buffer::{SCRATCH, Scratch},

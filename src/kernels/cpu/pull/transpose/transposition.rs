@@ -9,7 +9,7 @@ use crate::{
     kernels::{
         cpu::memory::{
             buffer::{LINE, Writer, Written},
-            program::{AHEAD, SKIPPING_FROM, UNCACHED_FROM},
+            prefetch::{AHEAD, SKIPPING_FROM, UNCACHED_FROM},
             transpose::{MOST_LISTED_LANES, Panels, SHORTEST_STAGED, Strips, staged_rows},
             vector::VECTOR,
         },
@@ -33,7 +33,7 @@ const STAGING: f32 = 1.25;
 type Axes = SmallVec<[Axis<2>; 8]>;
 
 /// Runs a direct source if it is a transposition that fills vectors, or gives `out` back.
-pub(super) fn run<'a>(
+pub(crate) fn run<'a>(
     input: &[u8],
     width: usize,
     source: &Source,

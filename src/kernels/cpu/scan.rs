@@ -1,13 +1,13 @@
 //! The running total of repeat counts.
 
-use crate::kernels::cpu::memory::{
+use super::memory::{
     buffer::{Writer, Written},
     dtype::with_type,
     view::View,
 };
 
 /// Writes `len` totals, as `i64`, for each row of the counts.
-pub(crate) fn run<'a>(counts: &View, len: usize, limit: usize, mut out: Writer<'a>) -> Written<'a> {
+pub(super) fn run<'a>(counts: &View, len: usize, limit: usize, mut out: Writer<'a>) -> Written<'a> {
     let last = counts.shape.len() - 1;
     let stride = if counts.shape[last] == 1 { 0 } else { counts.strides[last] };
     let (rows, apart) = if last == 0 { (1, 0) } else { (counts.shape[0], counts.strides[0]) };

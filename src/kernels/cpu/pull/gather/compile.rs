@@ -9,7 +9,8 @@ use crate::{
     kernels::{
         cpu::memory::{
             dtype::repeated,
-            program::{AHEAD, IN_REGISTERS, Program, STEPS_IN_REGISTERS, Series, Step, Table},
+            prefetch::AHEAD,
+            program::{IN_REGISTERS, Program, STEPS_IN_REGISTERS, Series, Step, Table},
             vector::{PAIR, VECTOR},
         },
         trace,
