@@ -54,5 +54,5 @@ build_wasm() {
 build_site() {
     site=$CARGO_TARGET_DIR/site
     build_wasm browser-example "$site"
-    cp examples/browser/{index.html,page.js} examples/photos/chelsea.png "$site"
+    cp examples/browser/{index.html,page.js,worker.js} examples/photos/chelsea.png "$site"
 }
