@@ -24,6 +24,7 @@ def arguments() -> argparse.Namespace:
     add, source = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
     source("--workloads", type=Path, help="a JSON list, instead of the bundled one")
     source("--draw", type=int, metavar="N", help="draw this many workloads at random instead")
+    add("--family", help="the family of ops that they are drawn from, such as images")
     add("--seed", type=int, help="the seed that they are drawn from")
     add("--filter", help="run only the workloads whose id contains this")
     add("--device", default="flex", choices=["flex", "ndarray", *GPUS])
@@ -45,8 +46,8 @@ def arguments() -> argparse.Namespace:
         args.peers = list(TITLES) if args.torch_device == "cpu" else ["torch"]
     if args.torch_device == "cuda" and set(args.peers) - {"torch"}:
         parser.error("only the torch peer runs on cuda")
-    if args.seed is not None and args.draw is None:
-        parser.error("--seed needs --draw")
+    if (args.seed is not None or args.family) and args.draw is None:
+        parser.error("--seed and --family need --draw")
     if args.huge_pages and not pages.has_huge_pages():
         parser.error("--huge-pages needs Linux, with transparent huge pages enabled")
     return args
@@ -75,7 +76,7 @@ def main() -> None:
     peers = [Peer(name, settings) for name in args.peers]
     queued_mib = args.queued_mib or sum(peer.card_mib() for peer in peers) // 3 or 1024
     ours = Benchmark(binary, args.device, settings, queued_mib, stock=not args.no_stock)
-    chosen = {key: getattr(args, key) for key in ("workloads", "draw", "seed", "filter")}
+    chosen = {key: getattr(args, key) for key in ("workloads", "draw", "family", "seed", "filter")}
     workloads = ours.workloads(chosen)
 
     versions = "".join(f", beside {peer.version()}" for peer in peers)

@@ -8,6 +8,8 @@ mod check;
 mod copy;
 #[path = "ops/draw.rs"]
 mod draw;
+#[path = "ops/draw_images.rs"]
+mod draw_images;
 #[path = "ops/memory.rs"]
 mod memory;
 #[path = "ops/report.rs"]
@@ -55,6 +57,9 @@ struct Args {
     /// Draw this many workloads at random instead.
     #[arg(long, conflicts_with_all = ["workloads", "sweeps"], value_parser = clap::value_parser!(u16).range(1..))]
     draw: Option<u16>,
+    /// The family of ops that they are drawn from.
+    #[arg(long, value_enum, default_value_t = Family::Core, requires = "draw")]
+    family: Family,
     /// The seed that they are drawn from.
     #[arg(long, default_value_t = 0, requires = "draw")]
     seed: u64,
@@ -80,6 +85,15 @@ struct Args {
     bench: bool,
 }
 
+/// Each family has its own draw, so that a new one does not change what a seed gives for another.
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Family {
+    /// Shuffles of depth and space, repeats, pads, the image tensors' ops and sliced sums
+    Core,
+    /// `image_batch` on photos that it crops and resizes
+    Images,
+}
+
 impl Args {
     fn workloads(&self) -> Result<Vec<Workload>> {
         let mut workloads: Vec<Workload> = match (&self.workloads, self.draw) {
@@ -87,7 +101,10 @@ impl Args {
                 let name = || path.display().to_string();
                 serde_json::from_slice(&fs::read(path).with_context(name)?).with_context(name)?
             }
-            (None, Some(count)) => draw::workloads(count.into(), self.seed),
+            (None, Some(count)) => match self.family {
+                Family::Core => draw::workloads(count.into(), self.seed),
+                Family::Images => draw_images::workloads(count.into(), self.seed),
+            },
             (None, None) if self.sweeps => sweeps::all(),
             (None, None) => serde_json::from_str(include_str!("workloads.json"))?,
         };

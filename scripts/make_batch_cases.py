@@ -1,4 +1,4 @@
-"""Writes the project's own conformance cases of the batch ops, with results from PyTorch.
+"""Writes the project's own conformance cases of the batch ops, with PyTorch and Pillow.
 
 python scripts/make_batch_cases.py
 """
@@ -6,9 +6,11 @@ python scripts/make_batch_cases.py
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from make_cases import OUTPUT, Json, array, case, from_torch, sample, write
+from PIL import Image
 from torch.nn.utils.rnn import pad_sequence
 from torchvision.transforms.v2 import functional as vision
 
@@ -73,5 +75,38 @@ def windows() -> Iterator[Json]:
         yield case("image_windows", args, "u8", images, batch, oracle="pytorch", tolerance=2e-6)
 
 
+def resized_windows() -> Iterator[Json]:
+    """Black and white noise, on which a wrong weight, order of the axes or clamp shows most."""
+    rng, size, margin = np.random.default_rng(0), [6, 7], 9
+    shapes = [(23, 17, 3), (4, 5, 3), (9, 2, 3), (12, 12, 3)]
+    images = [(255 * rng.integers(0, 2, shape)).astype(np.uint8) for shape in shapes]
+    crops = [[2, 1, 20, 15], [0, 0, 4, 5], [3, 0, 2, 2], [1, 4, 11, 8]]
+    sizes, origins = [[6, 7], [11, 13], [7, 82], [3, 4]], [[0, 0], [4, 7], [0, 38], [-2, -1]]
+    mirrors = [True, False, False, True]
+
+    def transformed(index: int, name: str, border: str | None) -> Any:
+        (top, left, height, width), (y, x) = crops[index], origins[index]
+        crop = Image.fromarray(images[index]).crop((left, top, left + width, top + height))
+        resized = crop.resize((sizes[index][1], sizes[index][0]), Image.Resampling[name.upper()])
+        mode: Json = {"mode": border} if border else {"constant_values": 114}
+        padded = np.pad(np.asarray(resized), [(margin, margin), (margin, margin), (0, 0)], **mode)
+        window = padded[y + margin :, x + margin :][: size[0], : size[1]]
+        return (window[:, ::-1] if mirrors[index] else window).transpose(2, 0, 1) / 255
+
+    filters = ["bilinear", "bicubic", "nearest"]
+    borders = [("bilinear", "reflect"), ("bicubic", "edge"), ("nearest", "symmetric")]
+    for name, border in [*((name, None) for name in filters), *borders]:
+        args: Json = {"size": size, "crops": crops, "resized": sizes, "filter": name}
+        args |= {"origins": origins, "mirror": mirrors, "row_padding": 2, "mean": [0], "std": [1]}
+        args |= {"border": border} if border else {"fill": [114]}
+        batch = np.stack([transformed(i, name, border) for i in range(len(images))]).round(7)
+        tolerance = 1e-6 if name == "nearest" else 1.01 / 255
+        yield case("image_windows", args, "u8", images, batch, oracle="pillow", tolerance=tolerance)
+
+    args = {"size": size, "crops": [[1, 0, 4, 5]], "origins": [[0, 0]], "mean": [0], "std": [1]}
+    refused = {"inputs": [array(images[1])], "error": "the crop is not inside the image"}
+    yield {"op": "image_windows", "args": args, "dtype": "u8", **refused}
+
+
 if __name__ == "__main__":
-    write([*stacks(), *rows(), *windows()], OUTPUT.with_name("batches.jsonl"))
+    write([*stacks(), *rows(), *windows(), *resized_windows()], OUTPUT.with_name("batches.jsonl"))

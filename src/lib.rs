@@ -33,10 +33,10 @@ pub use ops::{
         Block, BlockOrder, DepthSpaceExt, depth_to_space_output_shape, space_to_depth_output_shape,
     },
     image::{
-        ImageExt, ImageOptions, ImageView, NormalizeExt, PerChannel, Pixels, Sample, image_batch,
-        image_batch_with_lengths, image_from_bytes, image_into_bytes, image_into_bytes_async,
-        image_to_tensor_output_shape, normalize_output_shape, try_image_batch,
-        try_image_batch_with_lengths, try_image_from_bytes, try_image_into_bytes,
+        ImageExt, ImageOptions, ImageView, NormalizeExt, PerChannel, Pixels, Placement, Sample,
+        image_batch, image_batch_with_lengths, image_from_bytes, image_into_bytes,
+        image_into_bytes_async, image_to_tensor_output_shape, normalize_output_shape,
+        try_image_batch, try_image_batch_with_lengths, try_image_from_bytes, try_image_into_bytes,
     },
     lengths::Lengths,
     pad::{Border, Borders, Fill, PadExt, Pads, Widths, pad_output_shape},
@@ -48,6 +48,7 @@ pub use ops::{
         try_pad_stack_with_lengths,
     },
 };
+pub use task::ImageFilter;
 
 /// The ops on backend primitives, for other Burn extensions.
 ///

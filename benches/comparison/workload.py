@@ -18,6 +18,13 @@ class Workload:
     permuted: bool = False
     """Whether the inputs keep axis 1 last in memory."""
 
+    def slack(self) -> float:
+        """How far two right results can lie apart, beyond the rounding of their dtype."""
+        if self.op == "image_windows" and "resized" in self.args:
+            # Whole samples are rounded after each axis, and the libraries differ in the order.
+            return float(2 / 255 / min(self.args["std"]))
+        return 0
+
     def in_memory_order(self) -> "Workload | None":
         """The same work on a permuted workload's memory, where the op has such a spelling."""
         args, rank = dict(self.args), len(self.shapes[0])

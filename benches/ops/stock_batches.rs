@@ -182,6 +182,10 @@ fn rows<'a>(
 /// Each image is cropped as its rows are copied into a `TensorData`, which has to be made anyway.
 fn windows<'a>(batch: &'a Images, output: &'a [usize], device: &Device) -> Vec<ListForm<'a>> {
     let Images { images, size, statistics, fill, .. } = batch;
+    // Burn has no resize that antialiases, and its pads take tensors only.
+    if images.iter().any(|image| image.resized.is_some() || image.border.is_some()) {
+        return Vec::new();
+    }
     let (channels, sample) = (output[1], images[0].samples.dtype());
     let pixel = channels * sample.size();
     // Uploads pixels `(N, H, W, C)`. They are laid out as planes before the conversion or after it.
@@ -253,10 +257,11 @@ fn shown(image: &Image, size: [usize; 2]) -> [Range<usize>; 2] {
 fn lines(image: &Image, size: [usize; 2]) -> impl Iterator<Item = &[u8]> {
     let [rows, columns] = image.covered(size);
     let (channels, width) = (image.shape[2], image.samples.dtype().size());
-    let left = columns.start.wrapping_add_signed(image.origin[1]);
+    let left = (image.crop[1] + columns.start).wrapping_add_signed(image.origin[1]);
     let (bytes, len) = (image.samples.as_bytes(), columns.len() * channels * width);
     rows.filter(move |_| len > 0).map(move |y| {
-        let first = y.wrapping_add_signed(image.origin[0]) * image.row_stride + left * channels;
+        let first = (image.crop[0] + y).wrapping_add_signed(image.origin[0]) * image.row_stride
+            + left * channels;
         &bytes[first * width..][..len]
     })
 }

@@ -43,7 +43,11 @@ impl Subject {
             Self::Batch(Batch::Images(batch)) => {
                 let images = batch.images.iter().map(|image| {
                     let [rows, columns] = image.covered(batch.size);
-                    rows.len() * columns.len() * image.shape[2] * image.samples.dtype().size()
+                    // What the window covers, in pixels of the image before it is resized.
+                    let [height, width] = image.size().map(|len| len.max(1));
+                    let pixels = (rows.len() * image.crop[2] / height)
+                        * (columns.len() * image.crop[3] / width);
+                    pixels * image.shape[2] * image.samples.dtype().size()
                 });
                 [images.sum(), 0, 0]
             }

@@ -65,13 +65,13 @@ impl Workload {
     /// Grows the first axis, or the list of a batch's items.
     pub fn scaled(mut self, scale: usize) -> Self {
         let lists: &[&str] = match &self.op[..] {
-            "image_windows" => &["origins", "mirror"],
+            "image_windows" => &["crops", "resized", "origins", "mirror"],
             "repeat_rows" => &["counts"],
             _ if self.args["dim"] == 0 && self.args["counts"].is_array() => &["counts"],
             _ => &[],
         };
         for &key in lists {
-            let list = self.args[key].as_array().expect("a list");
+            let Some(list) = self.args[key].as_array() else { continue };
             self.args[key] = list.iter().cycle().take(scale * list.len()).cloned().collect();
         }
         match &self.op[..] {

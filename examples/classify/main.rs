@@ -18,6 +18,7 @@ use anyhow::{Context, Result};
 use burn::{prelude::*, tensor::activation::softmax};
 use clap::Parser;
 use hf_hub::HFClientBuilder;
+use image::DynamicImage;
 use serde_json::json;
 
 use hub::Hub;
@@ -54,8 +55,8 @@ fn main() -> Result<()> {
         args.photos = BUNDLED.map(|name| dir.join(name)).into();
     }
     let open = |path: &PathBuf| {
-        let resized = photo::open(path).map_err(Into::into).and_then(input::resize);
-        resized.with_context(|| format!("cannot use {}", path.display()))
+        let photo = photo::open(path).map(DynamicImage::into_rgb8);
+        photo.with_context(|| format!("cannot use {}", path.display()))
     };
     let photos = args.photos.iter().map(open).collect::<Result<Vec<_>>>()?;
     let device = Device::default();
@@ -64,7 +65,7 @@ fn main() -> Result<()> {
     let model = ResNet::load(&weights, &device)?;
     let labels: Labels = serde_json::from_slice(&fs::read(hub.fetch(LABELS)?)?)?;
 
-    let batch = input::batch(&photos, &device);
+    let batch = input::batch(&photos, &device)?;
     let logits = model.forward(batch.clone());
     if let Some(path) = &args.dump {
         let [input, logits] =

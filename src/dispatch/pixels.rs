@@ -19,7 +19,8 @@ use crate::{
     task::{Affine, Extra, HostImages, Kernel, Packed, Task},
 };
 
-/// Maps the windows to planes of shape `output`.
+/// Maps the images' windows to planes of shape `output`. The host does any resize, for a GPU too,
+/// since a photo is mostly far larger than its window and would cost more to upload.
 pub(crate) fn from_images(
     call: Call,
     images: &HostImages,
@@ -32,11 +33,13 @@ pub(crate) fn from_images(
     #[cfg(feature = "cube")]
     if matches!(kind, DeviceKind::Gpu { .. }) && !output.contains(&0) {
         use crate::kernels::cube::image_buffer;
-        let len = image_buffer::len(call, images)?;
-        limits::check(kind, call, &[len], DType::U32)?;
+        let words = cpu::with_prepared(call, images, |images| {
+            let len = image_buffer::len(call, images)?;
+            limits::check(kind, call, &[len], DType::U32)?;
+            image_buffer::pack(call, images, len)
+        })?;
         let shape = Shape::new([images.count, images.size[0], images.size[1], images.channels]);
         let packed = Some(Packed { shape, sample: images.sample, windowed: true });
-        let words = image_buffer::pack(call, images, len)?;
         return Ok(unpack(call.op, words, Affine { packed, ..affine }, output, device));
     }
     Ok(Operand::from_data(cpu::from_images(call, images, &affine, output)?, device))

@@ -17,6 +17,7 @@ pub(crate) use affine::{Affine, Arrangement, Coefficients, Direction, Packed};
 pub(crate) use axis_map::{AxisMap, Edge, Origin, Padding, Rule, Segment};
 pub(crate) use border::{BorderFill, BorderFormula, ComputedPad, OddTerm, Statistic};
 pub(crate) use extra::Extra;
+pub use host_image::ImageFilter;
 pub(crate) use host_image::{HostImage, HostImages};
 pub(crate) use kernel::{Kernel, Task};
 pub(crate) use moves::Move;

@@ -19,6 +19,11 @@ fn windows_take_one_launch_and_one_shader() {
             }
             _ => ImageView::planar(&bytes, [3, 9, 1 + i % 50]).with_row_stride(64),
         };
+        let view = match i % 5 {
+            1 => view.with_resize([3 + i % 20, 11]),
+            2 => view.with_border(Border::Reflect),
+            _ => view,
+        };
         view.with_origin(3 - i as i32 % 9, i % 5).with_mirror(i.is_multiple_of(3))
     };
     let shaders = LaunchedKernels::new();

@@ -17,7 +17,8 @@ matrix!(
     results_are_refused,
     a_size_above_the_machines_memory_is_refused,
     scratch_is_small_or_refused,
-    try_forms_return_the_refusal
+    try_forms_return_the_refusal,
+    images_are_resized_in_slabs
 );
 
 thread_local!(static LEFT: Cell<Option<usize>> = const { Cell::new(None) });
@@ -135,7 +136,8 @@ fn try_forms_return_the_refusal(device: &Device) {
         &|| try_image_from_bytes(&pixels, [1, len, 1], &options, device).err(),
         &|| try_image_into_bytes::<u16, 3>(x.clone().reshape([1, 1, len]), &options).err(),
         &|| {
-            try_image_batch(&[ImageView::new(&pixels, [1, 1, 1])], [1, len], &options, device).err()
+            try_image_batch(&[ImageView::new(&pixels[..1], [1, 1, 1])], [1, len], &options, device)
+                .err()
         },
         &|| try_pad_stack::<1, 2, _>(vec![x.clone()], &StackOptions::new()).err(),
         &|| {
@@ -149,4 +151,19 @@ fn try_forms_return_the_refusal(device: &Device) {
     let wrong_length =
         || x.clone().slice(s![..3]).try_repeat_interleave_tensor(0, long, None).err();
     assert_eq!(within(256 * KIB, wrong_length).map(kind), Ok(Some(ErrorKind::InvalidArgument)));
+}
+
+/// The resized image would take 4 MiB, and so would the one between the two axes.
+fn images_are_resized_in_slabs(device: &Device) {
+    if !is_cpu(device) {
+        return;
+    }
+    let (pixels, size) = (vec![255u8; 8200 * 500], [8192, 512]);
+    let views = [ImageView::new(&pixels, [8200, 500, 1]).with_resize(size)];
+    let batch = || try_image_batch(&views, size, &ImageOptions::new(), device);
+    let result = 4 * size[0] * size[1];
+    let x = within(result + 1280 * KIB, batch).unwrap().unwrap();
+    assert_eq!(x.slice(s![.., .., ..;511, ..;73]).min().into_scalar::<f32>(), 1.0);
+    let refused = within(result + 128 * KIB, batch).unwrap().unwrap_err();
+    assert!(refused.to_string().contains("working memory"), "{refused}");
 }

@@ -6,7 +6,7 @@ use burn::{
     prelude::*,
     tensor::{DType, kind::Basic},
 };
-use burn_shapeops::{Fill, ImageView, Sample, Side, prelude::*};
+use burn_shapeops::{Fill, ImageFilter, ImageView, Sample, Side, prelude::*};
 use serde_json::Value;
 
 use super::{
@@ -34,6 +34,11 @@ pub struct Image {
     pub samples: TensorData,
     pub shape: [usize; 3],
     pub row_stride: usize,
+    /// `[top, left, height, width]`
+    pub crop: [usize; 4],
+    pub resized: Option<[usize; 2]>,
+    pub filter: ImageFilter,
+    pub border: Option<Border>,
     pub origin: [isize; 2],
     pub mirror: bool,
 }
@@ -159,23 +164,38 @@ impl Image {
             samples: TensorData::from_bytes_vec(bytes, [len], dtype),
             shape,
             row_stride: row + padding,
+            crop: get::<Option<_>>(&args["crops"][index]).unwrap_or([0, 0, shape[0], shape[1]]),
+            resized: get(&args["resized"][index]),
+            filter: get::<Option<_>>(&args["filter"]).unwrap_or_default(),
+            border: get(&args["border"]),
             origin: get(&args["origins"][index]),
             mirror: args["mirror"][index] == true,
         }
+    }
+
+    /// `[height, width]` after the crop and the resize.
+    pub fn size(&self) -> [usize; 2] {
+        self.resized.unwrap_or([self.crop[2], self.crop[3]])
     }
 
     /// The rows and the columns of a window of `size` that lie on the image, before mirroring.
     pub fn covered(&self, size: [usize; 2]) -> [Range<usize>; 2] {
         [0, 1].map(|axis| {
             let edge = |at: usize| (at as isize - self.origin[axis]).clamp(0, size[axis] as isize);
-            edge(0) as usize..edge(self.shape[axis]) as usize
+            edge(0) as usize..edge(self.size()[axis]) as usize
         })
     }
 
     fn view<S: Sample>(&self) -> ImageView<'_, S> {
-        ImageView::new(self.samples.as_slice().expect("samples of one dtype"), self.shape)
-            .with_row_stride(self.row_stride)
-            .with_origin(self.origin[0], self.origin[1])
-            .with_mirror(self.mirror)
+        let [top, left, height, width] = self.crop;
+        let view =
+            ImageView::new(self.samples.as_slice().expect("samples of one dtype"), self.shape)
+                .with_row_stride(self.row_stride)
+                .with_crop(top, left, [height, width])
+                .with_filter(self.filter)
+                .with_origin(self.origin[0], self.origin[1])
+                .with_mirror(self.mirror);
+        let view = self.resized.into_iter().fold(view, ImageView::with_resize);
+        self.border.into_iter().fold(view, ImageView::with_border)
     }
 }

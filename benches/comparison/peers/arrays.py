@@ -51,8 +51,8 @@ def read_dump(path: Path) -> list[Any]:
     return results
 
 
-def check(results: list[Any], ours: list[Any]) -> None:
-    """Raises an error unless they agree."""
+def check(results: list[Any], ours: list[Any], slack: float = 0) -> None:
+    """Raises an error unless they agree, but for rounding and for `slack` more."""
     for got, want in zip(results, ours, strict=True):
         if math.prod(want.shape) == 1 or got.ndim == 1:
             got = got.reshape(want.shape)
@@ -65,7 +65,7 @@ def check(results: list[Any], ours: list[Any]) -> None:
             continue
         got, want, half = widened(got), widened(want), want.itemsize == 2
         allowed = (HALF_TOLERANCE if half else TOLERANCE) * np.maximum(1, np.abs(want))
-        if wrong := np.count_nonzero(~(np.abs(got - want) <= allowed)):
+        if wrong := np.count_nonzero(~(np.abs(got - want) <= allowed + slack)):
             raise ValueError(f"{wrong} of its {want.size} values differ from ours")
 
 

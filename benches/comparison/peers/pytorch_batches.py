@@ -116,10 +116,13 @@ def window(shape: list[int], origin: list[int], size: list[int], mirror: bool) -
 
 
 def image_windows(args: Json, shapes: list[list[int]], device: str) -> dict[str, Form]:
+    from torchvision.transforms import InterpolationMode
     from torchvision.transforms.v2 import functional as vision
 
     size, fill = args["size"], args.get("fill")
-    each = zip(shapes, args["origins"], args["mirror"], strict=True)
+    crops = args.get("crops") or [[0, 0, *shape[:2]] for shape in shapes]
+    sizes = args.get("resized") or [crop[2:] for crop in crops]
+    each = zip(sizes, args["origins"], args["mirror"], strict=True)
     windows = [window(shape, origin, size, mirror) for shape, origin, mirror in each]
     mean, std = (torch.tensor(args[key], device=device).view(-1, 1, 1) for key in ("mean", "std"))
     scale, shift, shape = 1 / (255 * std), -mean / std, [len(shapes), shapes[0][2], *size]
@@ -155,9 +158,23 @@ def image_windows(args: Json, shapes: list[list[int]], device: str) -> dict[str,
             torch.addcmul(shift, target, scale, out=target)
         return batch
 
+    def after_resizing(form: Form) -> Form:
+        """On uint8 with the channels last, which is torchvision's fast path on a CPU."""
+        mode = InterpolationMode(args.get("filter", "bilinear").replace("nearest", "nearest-exact"))
+
+        def resized(image: Any, crop: list[int], size: list[int]) -> Any:
+            return vision.resized_crop(image.permute(2, 0, 1), *crop, size, mode).permute(1, 2, 0)
+
+        return lambda *images: form(*map(resized, images, crops, sizes))
+
     forms: dict[str, Form] = {}
+    if "border" in args:
+        return forms
     if fill or whole:
         forms["bytes, normalize"] = as_bytes
     if not fill or whole:
         forms["zeros, normalize"] = into_zeros
-    return forms | {"torchvision": stacked}
+    forms["torchvision"] = stacked
+    if "crops" in args or "resized" in args:
+        return {f"resize, {name}": after_resizing(form) for name, form in forms.items()}
+    return forms

@@ -41,7 +41,7 @@ def fastest(
         for name, form in library.forms(case).items():
             try:
                 job = library.job(form, case)
-                arrays.check(job.read(job.run()), expected)
+                arrays.check(job.read(job.run()), expected, workload.slack())
             except Exception as error:  # Each library has errors of its own.
                 reason = str(error).partition("\n")[0]
                 where = f"{workload.id}: {module.rpartition('.')[2]}'s {name}{spelling}"

@@ -12,6 +12,7 @@ mod items;
 mod memory;
 #[forbid(unsafe_code)]
 mod output;
+mod prepare;
 mod pull;
 #[forbid(unsafe_code)]
 mod scan;
@@ -25,6 +26,8 @@ use self::memory::{
     buffer::{Writer, Written},
     view::View,
 };
+#[cfg(feature = "cube")]
+pub(crate) use self::prepare::with_prepared;
 use crate::{
     error::{Call, Error},
     kernels::trace,
@@ -189,9 +192,11 @@ pub(crate) fn from_images(
     shape: Shape,
 ) -> Result<TensorData, Error> {
     let planes = shape[shape.len() - 3];
-    output::new(call, &shape, affine.dtype, &mut |out| {
-        affine::from_images(affine, images, planes, out)
-    })
+    let slabs = prepare::Slabs::new(call, images);
+    let result = output::new(call, &shape, affine.dtype, &mut |out| {
+        affine::from_images(affine, images, &slabs, planes, out)
+    });
+    slabs.finish().and(result)
 }
 
 /// Pads and stacks the items, of which there must be one or more.

@@ -18,14 +18,16 @@ const OP: &str = "image_batch";
 /// Takes a window of `size`, `[height, width]`, from each image, and makes of them one normalized
 /// tensor `(N, C, height, width)`, in one pass.
 ///
-/// Outside an image stands the [fill](ImageOptions::with_fill). Only the samples inside the
-/// windows cross to a GPU, at their own width and in one upload.
+/// Each [`ImageView`] may first be cropped and resized. Outside an image stands the
+/// [fill](ImageOptions::with_fill), or its [border](ImageView::with_border). Only the samples
+/// inside the windows are computed, and cross to a GPU, at their own width and in one upload.
 ///
 /// # Panics
 ///
-/// If there is no view, the views differ in their channels, a buffer does not fit its shape
-/// and stride, a stride is below its row's length, an origin or a size overflows, the options do
-/// not fit the channels, or the device lacks the dtype.
+/// If there is no view, the views differ in their channels, a buffer does not fit its shape and
+/// stride, a stride is below its row's length, a crop lies outside its image, an empty image is
+/// resized or given a border, an origin or a size overflows, the options do not fit the channels,
+/// or the device lacks the dtype.
 ///
 /// ```
 /// use burn::prelude::*;
@@ -87,7 +89,7 @@ pub fn try_image_batch_with_lengths<S: Sample>(
     let batch = batch(views, size, options, device)?;
     let shape = batch.shape();
     let spans = views.iter().flat_map(|view| {
-        let [rows, columns] = view.host_image().shown(size);
+        let [rows, columns] = view.host_image(size).shown(size);
         [0..shape[1], rows, columns]
     });
     let lengths = Lengths::new(OP, &batch, Spans::collect(OP, &shape, spans)?);
@@ -114,7 +116,7 @@ fn batch<S: Sample>(
     let affine = options.affine(call, S::WHITE, output[1], options.dtype_on(call, device)?)?;
     let fill = options.fill(call, S::WHITE, channels)?;
 
-    let get = |index: usize| views[index].host_image();
+    let get = |index: usize| views[index].host_image(size);
     let (sample, fill) = (S::dtype(), fill.as_deref());
     let images = HostImages { count, size, channels, sample, fill, get: &get };
     Ok(pixels::from_images(call, &images, affine, output, device.as_dispatch())?.float())

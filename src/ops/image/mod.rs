@@ -2,6 +2,7 @@
 
 mod batch;
 mod bytes;
+mod geometry;
 mod options;
 mod per_channel;
 mod pixels;
@@ -20,6 +21,7 @@ pub use bytes::{
     image_from_bytes, image_into_bytes, image_into_bytes_async, try_image_from_bytes,
     try_image_into_bytes,
 };
+pub use geometry::Placement;
 pub use options::ImageOptions;
 pub use per_channel::PerChannel;
 pub(crate) use per_channel::check_statistics;

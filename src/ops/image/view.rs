@@ -2,14 +2,20 @@
 
 use std::fmt;
 
-use super::pixels::Sample;
+use super::{
+    geometry::{Crop, Geometry, Placement, Position, Sizing},
+    pixels::Sample,
+};
 use crate::{
     error::{Call, Error, ensure},
-    ops::args::Integer,
-    task::HostImage,
+    ops::{args::Integer, pad::Border},
+    task::{Edge, HostImage, ImageFilter},
 };
 
 /// Borrowed pixels, and where the window of an [`image_batch`](crate::image_batch) lies on them.
+///
+/// The image is cropped, then resized, then the window is taken, and that is mirrored. The steps
+/// have this order whatever the order of the calls, and each is optional.
 ///
 /// The window begins at the origin and has the batch's size. It may stick out of the image on any
 /// side, or miss it. Nothing is checked until the batch is made.
@@ -32,8 +38,9 @@ pub struct ImageView<'a, S> {
     pub(super) channels: usize,
     planar: bool,
     row_stride: Option<i128>,
-    origin: [i128; 2],
-    mirror: bool,
+    geometry: Geometry,
+    filter: ImageFilter,
+    border: Option<Border>,
 }
 
 impl<'a, S: Sample> ImageView<'a, S> {
@@ -49,8 +56,9 @@ impl<'a, S: Sample> ImageView<'a, S> {
             channels,
             planar: false,
             row_stride: None,
-            origin: [0; 2],
-            mirror: false,
+            geometry: Geometry::default(),
+            filter: ImageFilter::default(),
+            border: None,
         }
     }
 
@@ -75,29 +83,120 @@ impl<'a, S: Sample> ImageView<'a, S> {
         Self { row_stride: Some(samples.widen()), ..self }
     }
 
-    /// The row and the column of the image at which the window begins. The default is `(0, 0)`.
-    pub fn with_origin(self, top: impl Integer, left: impl Integer) -> Self {
-        Self { origin: [top.widen(), left.widen()], ..self }
+    /// Keeps the part of `size`, `[height, width]`, that begins at this row and column. It must lie
+    /// inside the image. The later steps see nothing of the rest, as if it had been cut off.
+    ///
+    /// With [`with_resize`](Self::with_resize) this is torchvision's `resized_crop`:
+    ///
+    /// ```
+    /// use burn::prelude::*;
+    /// use burn_shapeops::{ImageOptions, ImageView, image_batch};
+    ///
+    /// let view = ImageView::new(&[255u8, 0, 40], [1, 3, 1]).with_crop(0, 1, [1, 2]).with_resize([1, 4]);
+    /// let x = image_batch(&[view], [1, 4], &ImageOptions::new().with_scale(1.0), &Device::default());
+    /// assert_eq!(x.into_data(), TensorData::from([[[[0f32, 10., 30., 40.]]]]));
+    /// ```
+    pub fn with_crop(mut self, top: impl Integer, left: impl Integer, size: [usize; 2]) -> Self {
+        self.geometry.crop = Some(Crop { corner: [top.widen(), left.widen()], size });
+        self
+    }
+
+    /// Resizes the image, or its crop, to `[height, width]` with the view's
+    /// [filter](Self::with_filter). No side, before or after, may be above 2²⁴.
+    ///
+    /// Each channel is resized by itself, so colours are not weighed by alpha.
+    pub fn with_resize(mut self, size: [usize; 2]) -> Self {
+        self.geometry.sizing = Sizing::Exact(size);
+        self
+    }
+
+    /// How the image is resized. The default is [`ImageFilter::Bilinear`].
+    pub fn with_filter(self, filter: ImageFilter) -> Self {
+        Self { filter, ..self }
+    }
+
+    /// Resizes so that the shorter side has this length, and rounds the longer one down, as
+    /// torchvision's `Resize(len)` does. It takes the place of [`with_resize`](Self::with_resize).
+    ///
+    /// ```
+    /// use burn::prelude::*;
+    /// use burn_shapeops::{ImageOptions, ImageView, image_batch};
+    ///
+    /// // Resize(32) and CenterCrop(28).
+    /// let pixels = vec![255u8; 50 * 80 * 3];
+    /// let view = ImageView::new(&pixels, [50, 80, 3]).with_shorter_side(32).with_center_crop();
+    /// let x = image_batch(&[view], [28, 28], &ImageOptions::new(), &Device::default());
+    /// assert_eq!(x.min().into_scalar::<f32>(), 1.0);
+    /// assert_eq!(view.placement([28, 28]).offset, [-2.0, -12.0]);
+    /// ```
+    pub fn with_shorter_side(mut self, len: usize) -> Self {
+        self.geometry.sizing = Sizing::ShorterSide(len);
+        self
+    }
+
+    /// Resizes the image to just fit the window, with its proportions, and puts it in the middle,
+    /// as the `LetterBox` of Ultralytics' YOLO does. It takes the place of both
+    /// [`with_resize`](Self::with_resize) and [`with_origin`](Self::with_origin). A later
+    /// `with_origin(0, 0)` moves the image to the top left.
+    pub fn with_letterbox(mut self) -> Self {
+        self.geometry.sizing = Sizing::FitWindow;
+        self.with_center_crop()
+    }
+
+    /// The row and the column at which the window begins, on the image after its crop and resize.
+    /// The default is `(0, 0)`.
+    pub fn with_origin(mut self, top: impl Integer, left: impl Integer) -> Self {
+        self.geometry.position = Position::At([top.widen(), left.widen()]);
+        self
+    }
+
+    /// Puts the window in the middle of the image, after its crop and resize, with the rounding of
+    /// torchvision's `CenterCrop`. An image that is smaller than the window is padded. It takes the
+    /// place of [`with_origin`](Self::with_origin).
+    pub fn with_center_crop(mut self) -> Self {
+        self.geometry.position = Position::Center;
+        self
+    }
+
+    /// What the window shows outside the image, in place of the batch's fill: [`Border::Edge`],
+    /// [`Reflect`](Border::Reflect), [`Symmetric`](Border::Symmetric) or [`Wrap`](Border::Wrap). It
+    /// surrounds the image after its crop and resize.
+    ///
+    /// ```
+    /// use burn::prelude::*;
+    /// use burn_shapeops::{ImageView, prelude::*};
+    ///
+    /// let view = ImageView::new(&[1u8, 2, 3], [1, 3, 1]).with_origin(0, -2).with_border(Border::Reflect);
+    /// let x = image_batch(&[view], [1, 6], &ImageOptions::new().with_scale(1.0), &Device::default());
+    /// assert_eq!(x.into_data(), TensorData::from([[[[3f32, 2., 1., 2., 3., 2.]]]]));
+    /// ```
+    pub fn with_border(self, border: Border) -> Self {
+        Self { border: Some(border), ..self }
     }
 
     /// Whether the window, with any padding in it, is flipped left to right.
-    pub fn with_mirror(self, mirror: bool) -> Self {
-        Self { mirror, ..self }
+    pub fn with_mirror(mut self, mirror: bool) -> Self {
+        self.geometry.mirror = mirror;
+        self
+    }
+
+    /// Where the image's points land in a batch of this `size`, after all the steps. Boxes and
+    /// keypoints follow their image with it.
+    pub fn placement(&self, size: [usize; 2]) -> Placement {
+        self.geometry.placement(self.size, size)
     }
 
     /// Checks the view with this index, for a window of `size`.
     pub(super) fn check(&self, call: Call, index: usize, size: [usize; 2]) -> Result<(), Error> {
-        let (shape, origin) = (self.shape(), self.origin);
+        let shape = self.shape();
         let overflows = |what: fmt::Arguments| {
             Err(call.too_large(format_args!("item {index}: {what} overflows")))
         };
         if Call::new(call.op, &shape).check_input().is_err() {
             return overflows(format_args!("the size of an image of shape {shape:?}"));
         }
-        let fits = |at: i128| isize::try_from(at).is_ok();
-        if !(0..2).all(|axis| fits(origin[axis]) && fits(origin[axis] + size[axis] as i128)) {
-            return overflows(format_args!("a window of size {size:?} at origin {origin:?}"));
-        }
+        self.geometry.check(call, index, self.size, size)?;
+        self.check_border(call, index)?;
         let [rows, row] = self.rows().map(|len| len as i128);
         let stride = self.row_stride.unwrap_or(row);
         ensure!(
@@ -105,7 +204,7 @@ impl<'a, S: Sample> ImageView<'a, S> {
             stride >= row,
             "item {index}: row stride {stride} is below the {row} samples in a row of shape {shape:?}"
         );
-        if !fits(stride) {
+        if isize::try_from(stride).is_err() {
             return overflows(format_args!("row stride {stride}"));
         }
         let needed = if rows * row == 0 { 0 } else { (rows - 1) * stride + row };
@@ -123,8 +222,37 @@ impl<'a, S: Sample> ImageView<'a, S> {
         Ok(())
     }
 
-    /// A view that has been checked, as the kernels take it.
-    pub(super) fn host_image(&self) -> HostImage<'a> {
+    fn check_border(&self, call: Call, index: usize) -> Result<(), Error> {
+        let Some(border) = self.border else {
+            return Ok(());
+        };
+        ensure!(
+            call,
+            self.edge().is_some(),
+            "item {index}: border {border:?} is not Edge, Reflect, Symmetric or Wrap; a constant is given with ImageOptions::with_fill"
+        );
+        let size = self.geometry.crop_of(self.size).size;
+        ensure!(
+            call,
+            !size.contains(&0),
+            "item {index}: border {border:?} needs pixels, and the image has size {size:?}"
+        );
+        Ok(())
+    }
+
+    /// The border, if it only moves pixels.
+    fn edge(&self) -> Option<Edge> {
+        match self.border? {
+            Border::Edge => Some(Edge::Replicate),
+            Border::Reflect => Some(Edge::Reflect),
+            Border::Symmetric => Some(Edge::Symmetric),
+            Border::Wrap => Some(Edge::Wrap),
+            _ => None,
+        }
+    }
+
+    /// A view that has been checked, for a window of this size, as the kernels take it.
+    pub(super) fn host_image(&self, window: [usize; 2]) -> HostImage<'a> {
         let [rows, row] = self.rows();
         // Where no row follows another, the buffer puts no bound on the stride.
         let stride = self.row_stride.filter(|_| rows > 1 && row > 0).map_or(row, |s| s as usize);
@@ -132,9 +260,25 @@ impl<'a, S: Sample> ImageView<'a, S> {
             true => [stride, 1, self.size[0] * stride],
             false => [stride, self.channels, 1],
         };
-        let (bytes, origin) =
-            (bytemuck::cast_slice(self.samples), self.origin.map(|at| at as isize));
-        HostImage { bytes, size: self.size, strides, origin, mirror: self.mirror }
+        let Crop { corner, size } = self.geometry.crop_of(self.size);
+        // An empty crop may begin past the buffer's end.
+        let samples = match size.contains(&0) {
+            true => &[],
+            false => {
+                &self.samples[corner[0] as usize * strides[0] + corner[1] as usize * strides[1]..]
+            }
+        };
+        let resized = self.geometry.resized(size, window);
+        HostImage {
+            bytes: bytemuck::cast_slice(samples),
+            size,
+            strides,
+            resized: (resized != size).then_some(resized),
+            filter: self.filter,
+            border: self.edge(),
+            origin: self.geometry.origin(resized, window).map(|at| at as isize),
+            mirror: self.geometry.mirror,
+        }
     }
 
     /// The rows in the buffer, and the samples in each.
@@ -160,8 +304,9 @@ impl<S> fmt::Debug for ImageView<'_, S> {
             .field("shape", &self.shape())
             .field("planar", &self.planar)
             .field("row_stride", &self.row_stride)
-            .field("origin", &self.origin)
-            .field("mirror", &self.mirror)
+            .field("geometry", &self.geometry)
+            .field("filter", &self.filter)
+            .field("border", &self.border)
             .finish()
     }
 }

@@ -19,6 +19,7 @@ use crate::{errors::refused, support};
 
 matrix!(
     views,
+    crops_resizes_and_borders,
     image_options,
     items,
     stack_options,
@@ -74,6 +75,34 @@ fn views(device: &Device) {
         "image_batch: with size [2147483648, 2147483648]",
     );
     fails(batch(&[good], [1 << 24; 2]), TooLarge, "image_batch: the result");
+}
+
+fn crops_resizes_and_borders(device: &Device) {
+    let good = ImageView::new(&[0u8; 24], [2, 4, 3]);
+    let check = |view, kind, message: &str| {
+        let result = try_image_batch(&[good, view], [2, 2], &ImageOptions::new(), device);
+        fails(result, kind, &format!("image_batch: item 1: {message}"));
+    };
+    let outside = "a crop of size [2, 4] at [0, 1] is not inside the image of size [2, 4]";
+    check(good.with_crop(0, 1, [2, 4]), InvalidArgument, outside);
+    check(good.with_crop(-1, 0, [1, 1]), InvalidArgument, "a crop of size [1, 1] at [-1, 0]");
+    check(good.with_crop(0, 0, [3, 1]), InvalidArgument, "a crop of size [3, 1]");
+    check(good.with_crop(3, 0, [0, 1]), InvalidArgument, "a crop of size [0, 1]");
+    check(good.with_crop(u128::MAX, 1, [usize::MAX; 2]), InvalidArgument, "a crop of size");
+
+    let empty = good.with_crop(2, 0, [0, 4]);
+    check(empty.with_resize([2, 2]), InvalidArgument, "cannot resize [0, 4] to [2, 2], since a");
+    check(empty.with_shorter_side(2), InvalidArgument, "cannot resize [0, 4]");
+    check(empty.with_letterbox(), InvalidArgument, "cannot resize [0, 4]");
+    check(good.with_resize([2, 0]), InvalidArgument, "cannot resize [2, 4] to [2, 0]");
+    check(good.with_shorter_side(0), InvalidArgument, "cannot resize [2, 4] to [0, 0]");
+    let long = "cannot resize [2, 4] to [1, 16777217], since a side is above 16777216";
+    check(good.with_resize([1, (1 << 24) + 1]), TooLarge, long);
+    check(good.with_shorter_side(usize::MAX), TooLarge, "cannot resize [2, 4]");
+
+    check(empty.with_border(Border::Edge), InvalidArgument, "border Edge needs pixels");
+    check(good.with_border(Border::ReflectOdd), InvalidArgument, "border ReflectOdd is not Edge");
+    check(good.with_border(Border::constant(1)), InvalidArgument, "border Constant(");
 }
 
 fn image_options(device: &Device) {

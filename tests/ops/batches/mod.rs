@@ -2,8 +2,10 @@
 
 #[cfg(target_pointer_width = "64")]
 mod errors;
+mod geometry;
 mod pixels;
 mod reference;
+mod resized;
 mod rows;
 mod stack;
 mod windows;

@@ -13,6 +13,7 @@ use super::memory::{
     buffer::{Writer, Written},
     view::View,
 };
+use super::prepare::Slabs;
 use crate::task::{Affine, Arrangement, HostImages};
 
 /// Evaluates `$body` with `$real` as the type that a map between these dtypes computes in.
@@ -44,8 +45,9 @@ pub(super) fn in_place(affine: &Affine, shape: &[usize], x: &mut [u8]) {
 pub(super) fn from_images<'a>(
     affine: &Affine,
     images: &HostImages,
+    slabs: &Slabs,
     planes: usize,
     out: Writer<'a>,
 ) -> Written<'a> {
-    with_real!([affine.dtype], A => Planes::<A>::new(affine, images.sample, planes).of_images(images, out))
+    with_real!([affine.dtype], A => Planes::<A>::new(affine, images.sample, planes).of_images(images, slabs, out))
 }

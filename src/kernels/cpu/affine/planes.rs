@@ -19,6 +19,7 @@ use crate::{
             floats::{CHUNK, Real},
             view::View,
         },
+        prepare::{Cost, Slabs},
         pull::locate,
     },
     layout::{Source, Space},
@@ -58,7 +59,7 @@ impl<'a, A: Real> Planes<'a, A> {
         let image =
             Image { bytes: x.bytes, pixel: pixels.row().strides[0], channel: x.strides[rank - 1] };
         let picker = self.picker(image.pixel);
-        self.in_planes(pixels.len(), out, |index, range, planes| {
+        self.in_planes(pixels.len(), Cost::NONE, out, |index, range, planes| {
             let start = images.offset + locate(&images.axes, index);
             let pieces =
                 pixels.rows(range).map(|([offset], len)| Piece::new(Some(start + offset), len));
@@ -66,39 +67,39 @@ impl<'a, A: Real> Planes<'a, A> {
         })
     }
 
-    pub fn of_images<'o>(mut self, images: &HostImages, out: Writer<'o>) -> Written<'o> {
+    pub fn of_images<'o>(
+        mut self,
+        images: &HostImages,
+        slabs: &Slabs,
+        out: Writer<'o>,
+    ) -> Written<'o> {
         if let Some(fill) = images.fill {
             self.fills = (0..self.planes)
                 .map(|plane| self.fill(plane, fill[self.affine.source_channel(plane)]))
                 .collect();
         }
         let [height, width] = images.size;
-        self.in_planes(height * width, out, |index, range, planes| {
-            let window = (images.get)(index);
-            let [_, column, channel] = window.strides.map(|stride| stride as isize);
-            let image = Image {
-                bytes: window.bytes,
-                pixel: if window.mirror { -column } else { column },
-                channel,
-            };
-            self.write(
-                image,
-                self.picker(image.pixel).as_ref(),
-                pieces(window, images.size, range),
-                planes,
-            );
+        self.in_planes(height * width, slabs.cost(), out, |index, range, planes| {
+            slabs.for_each(index, range, |plain, range| {
+                let [_, column, channel] = plain.strides.map(|stride| stride as isize);
+                let pixel = if plain.mirror { -column } else { column };
+                let image = Image { bytes: plain.bytes, pixel, channel };
+                let pieces = pieces(plain, images.size, range);
+                self.write(image, self.picker(pixel).as_ref(), pieces, planes);
+            })
         })
     }
 
     fn in_planes<'o>(
         &self,
         len: usize,
+        Cost { bytes, grain }: Cost,
         out: Writer<'o>,
         write: impl Fn(usize, Range<usize>, &mut [Writer]) + Sync,
     ) -> Written<'o> {
         // This is more work than a copy, so threads pay sooner.
-        let (width, bytes) = (self.affine.dtype.size(), out.room());
-        out.in_planes([self.planes, len, width], 2 * bytes, write)
+        let moves = bytes.saturating_add(2 * out.room());
+        out.in_planes([self.planes, len, self.affine.dtype.size()], grain, moves, write)
     }
 
     fn picker(&self, stride: isize) -> Option<Picker> {

@@ -217,15 +217,18 @@ impl<'a> Writer<'a> {
 
     /// Fills an empty writer as images of `planes` planes, each of `len` elements of `size` bytes.
     /// `write` gets an image's index, a range of elements, and a writer for them in each plane.
+    /// The ranges begin at multiples of `grain`.
     pub fn in_planes(
         mut self,
         [planes, len, size]: [usize; 3],
+        grain: usize,
         moves: usize,
         write: impl Fn(usize, Range<usize>, &mut [Writer]) + Sync,
     ) -> Written<'a> {
         let (plane, image) = (len * size, planes * len * size);
         assert!(self.slots.len().is_multiple_of(image));
-        let cuts = threads::tasks(moves).div_ceil(self.slots.len() / image).min(len);
+        let grains = len.div_ceil(grain);
+        let cuts = threads::tasks(moves).div_ceil(self.slots.len() / image).min(grains);
         if cuts == 1 {
             threads::for_each_chunk(self.slots, image, moves, |start, slots| {
                 for (slots, index) in slots.chunks_mut(image).zip(start / image..) {
@@ -236,7 +239,8 @@ impl<'a> Writer<'a> {
             let tasks = self.slots.chunks_mut(image).enumerate().flat_map(|(index, slots)| {
                 let mut rests: SmallVec<[_; 4]> = slots.chunks_mut(plane).collect();
                 (0..cuts).map(move |cut| {
-                    let range = threads::share(len, cut, cuts);
+                    let share = threads::share(grains, cut, cuts);
+                    let range = share.start * grain..len.min(share.end * grain);
                     let parts =
                         rests.iter_mut().map(|rest| rest.split_off_mut(..range.len() * size));
                     let parts: Option<SmallVec<[_; 4]>> = parts.collect();

@@ -3,6 +3,8 @@
 //! It begins with an entry of [`ENTRY`] words for each image, and a word for each channel's fill.
 //! Then follows what each window covers of its image, from a word's boundary on. A row has no gap
 //! after it, and keeps its arrangement so that the host copies it in one piece.
+//!
+//! The images are plain: the host has already resized them, and made their borders.
 
 use burn::tensor::{DType, TensorData};
 
