@@ -4,16 +4,23 @@
     allow(dead_code, unused_imports, reason = "only Flex and the GPUs keep a memory order")
 )]
 
+mod layers;
 mod merge;
+mod nest;
 mod order;
 mod preimage;
 mod rows;
 mod source;
 mod space;
 pub(crate) mod strides;
+#[cfg(feature = "cube")]
+mod summed;
 
+pub(crate) use nest::{Nest, UnevenRuns};
 pub(crate) use order::Order;
-pub(crate) use preimage::{Preimage, sum_axes};
+pub(crate) use preimage::{EndsTable, PushAxis, Wanted, push_axes};
 pub(crate) use source::{MappedAxis, Source};
 pub(crate) use space::{Axis, Space};
 pub(crate) use strides::Strides;
+#[cfg(feature = "cube")]
+pub(crate) use summed::sum_axes;

@@ -177,7 +177,7 @@ fn pads(device: &Device) {
     });
     check(
         device,
-        &["gather: table", "gather: blocks", "gather: groups", "sum: boxes"],
+        &["gather: table", "gather: blocks", "gather: groups", "push: crop"],
         WIDTHS,
         |draw| {
             let border = draw.pick(&[
@@ -203,10 +203,10 @@ fn repeats(device: &Device) {
         "gather: runs",
         "gather: runs of cells",
         "gather: groups",
-        "sum: runs in a row",
-        "sum: rows of runs",
-        "sum: columns of runs",
-        "sum: runs of rows",
+        "push: rows",
+        "push: strided rows",
+        "push: groups",
+        "push: lanes",
     ];
     check(device, &paths, WIDTHS, |draw| {
         let (inner, dim) = ([draw.len(), draw.len()], 1 + draw.below(2));

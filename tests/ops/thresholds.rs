@@ -88,7 +88,7 @@ fn transposes(device: &Device) {
 }
 
 fn every_combination_of_sides(device: &Device) {
-    assert_takes(device, &["gather: table", "sum: boxes"], || {
+    assert_takes(device, &["gather: table", "push: crop"], || {
         let constant = Border::Constant(7.into(), 9.into());
         for border in [constant, Border::Edge, Border::Reflect, Border::Symmetric, Border::Wrap] {
             for sides in 0..16 {
@@ -105,7 +105,7 @@ fn every_combination_of_sides(device: &Device) {
 }
 
 fn small_planes(device: &Device) {
-    assert_takes(device, &["gather: table", "gather: blocks", "sum: runs in a row"], || {
+    assert_takes(device, &["gather: table", "gather: blocks", "push: lanes"], || {
         for (dtype, border) in
             [("f32", Border::Reflect), ("u8", Border::constant(5)), ("f64", Border::Edge)]
         {
@@ -141,7 +141,7 @@ fn planes_of_copied_rows(device: &Device) {
 }
 
 fn long_sums(device: &Device) {
-    assert_takes(device, &["sum: runs of rows", "sum: halves", "gather: runs"], || {
+    assert_takes(device, &["push: rows", "push: halves", "gather: runs"], || {
         for dtype in ["f32", "f16"] {
             for count in [128, 129, 257, 1025] {
                 Call::new(repeat(0, &[count]), &[&[2, 4]], dtype).check(device);

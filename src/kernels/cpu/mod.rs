@@ -137,8 +137,7 @@ fn fresh(kernel: &Kernel, x: &View, extra: &Extra<View>) -> Result<TensorData, E
     match &kernel.task {
         Task::Reshape => new(&mut |out| pull::run(x.bytes, width, &mut x.whole(), &[], out)),
         Task::Spread(moved, reducer) => {
-            let (saved, sub_axes) = (extra.as_ref().saved(), invert(&moved.sub_axes));
-            sum::reduce_adjoint::run(call, x, saved, *reducer, &sub_axes, shape)
+            sum::spread::run(call, x, extra.as_ref().saved(), moved, *reducer, shape)
         }
         Task::Pull(Move { maps, .. }) if is_per_item(maps) => new(&mut |out| {
             let item = |index: usize| {
@@ -152,16 +151,8 @@ fn fresh(kernel: &Kernel, x: &View, extra: &Extra<View>) -> Result<TensorData, E
         Task::Pull(moved) => new(&mut |out| {
             pull::run(x.bytes, width, &mut Source::new(x.offset, &x.strides, moved), ends, out)
         }),
-        Task::Push(Move { maps, .. }, _) if is_per_item(maps) => {
-            new(&mut |out| sum::gather_sum::per_item(x, maps, ends, out))
-        }
-        Task::Push(moved, reducer) if moved.only_regroups() => {
-            new(&mut |out| sum::reduce::run(x, *reducer, &invert(&moved.sub_axes), out))
-        }
-        Task::Push(Move { maps, .. }, _) => {
-            let flat = [AxisMap::flatten(maps)];
-            let maps = if maps.len() == x.shape.len() { &maps[..] } else { &flat };
-            new(&mut |out| sum::gather_sum::run(x, maps, ends, dtype, out))
+        Task::Push(moved, reducer) => {
+            new(&mut |out| sum::push::run(x, moved, *reducer, ends, dtype, out))
         }
         Task::Scan { limit, .. } => {
             new(&mut |out| scan::run(x, shape[shape.len() - 1], *limit, out))

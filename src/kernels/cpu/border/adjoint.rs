@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::{
     arithmetic::{Element, Exact, without_overflow},
-    line::{self, Line, Side, extreme, middles},
+    line::{self, BorderSide, Line, extreme, middles},
 };
 use crate::{
     error::{Call, Error},
@@ -15,21 +15,24 @@ use crate::{
     task::{BorderFill, BorderFormula, Statistic},
 };
 
-/// What one side's border gives back, to the elements in `takers` at most.
-struct Share<'a> {
-    side: Side<'a>,
+/// The gradient of one side's border, which goes to the elements that the border was computed from.
+/// They lie within `takers`.
+struct SideGradient<'a> {
+    side: BorderSide<'a>,
     takers: Range<usize>,
     rule: Taken,
 }
 
+/// Which of the takers get how much.
 enum Taken {
-    /// Each gets this.
+    /// A mean or a ramp: each gets this.
     All(f64),
-    /// Each that ties with `best` gets `share`.
+    /// A maximum or a minimum: each that ties with `best` gets `share`.
     Ties { best: f64, share: f64 },
-    /// Each of two positions gets `half`.
+    /// A median: each of two positions gets `half`.
     Middles { positions: [usize; 2], half: f64 },
-    /// Each gets its images' gradients, and the two edge elements these too.
+    /// An odd reflection: each gets its mirror images' gradients. The element at this side's edge
+    /// also gets `near`, and the one at the other edge `far`.
     Images { skip: usize, near: f64, far: f64 },
 }
 
@@ -54,9 +57,10 @@ pub(super) fn run<T: Element<Exact = f64>, A: Element<Exact = f64>>(
             let (values, first, stride) = saved.expect("an order statistic saves its result");
             values[(first + p as isize * stride) as usize]
         };
-        let mut sides = Side::each(border).map(|side| share(side, &line, value, list));
+        let mut sides = BorderSide::each(border).map(|side| share(side, &line, value, list));
         let shares = [sides.next(), sides.next()];
         drop(sides);
+        // The two sides' takers may overlap, and each is stored once.
         let mut done = 0;
         for takers in shares.iter().flatten().map(|share| share.takers.clone()) {
             for p in takers.start.max(done)..takers.end {
@@ -69,12 +73,14 @@ pub(super) fn run<T: Element<Exact = f64>, A: Element<Exact = f64>>(
     })
 }
 
+/// Sums one side's border in `line`. `value` reads the forward pass's result, and `list` is room for a
+/// median's window.
 fn share<'a, T: Element<Exact = f64>, A: Element<Exact = f64>>(
-    side: Side<'a>,
+    side: BorderSide<'a>,
     line: &Line<A>,
     value: impl Fn(usize) -> T + Copy,
     list: &mut Vec<T>,
-) -> Share<'a> {
+) -> SideGradient<'a> {
     let (border, width) = (side.border, side.width());
     // The border's gradients, each times its weight, over a divisor.
     let total = |weight: &dyn Fn(usize) -> usize, divisor: usize| {
@@ -120,10 +126,10 @@ fn share<'a, T: Element<Exact = f64>, A: Element<Exact = f64>>(
             (len, rule)
         }
     };
-    Share { side, takers: side.window(reach), rule }
+    SideGradient { side, takers: side.window(reach), rule }
 }
 
-impl Share<'_> {
+impl SideGradient<'_> {
     /// What the element at `p`, one of the takers, gets.
     fn to<T: Element<Exact = f64>, A: Element<Exact = f64>>(
         &self,

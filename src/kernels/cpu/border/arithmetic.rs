@@ -43,6 +43,7 @@ pub(super) fn without_overflow(scaled: impl Fn(f64) -> f64) -> f64 {
     if value.is_finite() { value } else { scaled(ROOM.recip()) * ROOM }
 }
 
+/// The formulas of the borders, in the type that an [`Element`] is widened to.
 pub(super) trait Exact: Copy + Sync {
     fn from_number(number: Number) -> Self;
     fn is_nan(self) -> bool;

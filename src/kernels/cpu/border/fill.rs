@@ -2,7 +2,7 @@
 
 use super::{
     arithmetic::{Element, Exact},
-    line::{self, Line, Side, extreme, middles},
+    line::{self, BorderSide, Line, extreme, middles},
 };
 use crate::{
     error::{Call, Error},
@@ -16,11 +16,11 @@ pub(super) fn run<T: Element>(
     values: &mut [T],
 ) -> Result<(), Error> {
     line::for_each(call, border, shape, values, |mut line, _, list| {
-        Side::each(border).for_each(|side| fill(side, &mut line, list));
+        BorderSide::each(border).for_each(|side| fill(side, &mut line, list));
     })
 }
 
-fn fill<T: Element>(side: Side, line: &mut Line<T>, list: &mut Vec<T>) {
+fn fill<T: Element>(side: BorderSide, line: &mut Line<T>, list: &mut Vec<T>) {
     let (border, width) = (side.border, side.width());
     let inside = |line: &Line<T>, i| line.get(side.inside(i)).exact();
     let value = match border.formula {

@@ -9,6 +9,7 @@ use crate::{
     task::{BorderFill, BorderFormula, Statistic},
 };
 
+/// The elements along the padded axis, borders included, at one index of each other axis.
 pub(super) struct Line<'a, T> {
     /// From the line's first element on.
     values: &'a mut [T],
@@ -38,13 +39,15 @@ pub(super) fn for_each<T: Element, Listed>(
         BorderFormula::Statistic(Statistic::Median, [before, after]) => before.max(after),
         _ => 0,
     };
-    let (slab, refused) = (border.len() * stride, OnceLock::new());
-    threads::for_each_chunk(values, slab, size_of_val(values), |start, values| {
+    // The lines at one index of the axes before theirs are interleaved, so one thread takes them all.
+    let (interleaved, refused) = (border.len() * stride, OnceLock::new());
+    threads::for_each_chunk(values, interleaved, size_of_val(values), |start, values| {
         let mut list = match call.reserve(listed) {
             Ok(list) => list,
             Err(error) => return drop(refused.set(error)),
         };
-        for (values, first) in values.chunks_mut(slab).zip((start / border.len()..).step_by(stride))
+        for (values, first) in
+            values.chunks_mut(interleaved).zip((start / border.len()..).step_by(stride))
         {
             for line in 0..stride {
                 work(Line { values: &mut values[line..], stride }, first + line, &mut list);
@@ -56,12 +59,13 @@ pub(super) fn for_each<T: Element, Listed>(
 
 /// One side of a border. Indices count from its edge: inward, or outward in the border.
 #[derive(Clone, Copy)]
-pub(super) struct Side<'a> {
+pub(super) struct BorderSide<'a> {
     pub border: &'a BorderFill,
+    /// 0 for the side before the kept elements, and 1 for the side after.
     pub index: usize,
 }
 
-impl<'a> Side<'a> {
+impl<'a> BorderSide<'a> {
     /// The sides that have any width.
     pub fn each(border: &'a BorderFill) -> impl Iterator<Item = Self> {
         (0..2).map(move |index| Self { border, index }).filter(|side| side.width() > 0)
@@ -71,10 +75,12 @@ impl<'a> Side<'a> {
         self.border.widths[self.index]
     }
 
+    /// The position of the kept element that is `i` steps in from this side.
     pub fn inside(self, i: usize) -> usize {
         self.border.widths[0] + if self.index == 0 { i } else { self.border.kept - 1 - i }
     }
 
+    /// The position of the border element that is `distance` steps out from the first.
     pub fn outside(self, distance: usize) -> usize {
         let before = self.border.widths[0];
         if self.index == 0 { before - 1 - distance } else { before + self.border.kept + distance }
@@ -87,6 +93,7 @@ impl<'a> Side<'a> {
     }
 }
 
+/// The window's maximum or minimum, or NaN if it holds one.
 pub(super) fn extreme<N: Exact>(window: impl Iterator<Item = N>, statistic: Statistic) -> N {
     let better = if statistic == Statistic::Maximum { Ordering::Greater } else { Ordering::Less };
     let pick = |best: N, value: N| {

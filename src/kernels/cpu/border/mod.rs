@@ -1,4 +1,9 @@
-//! The computed pad modes: one gather, and then a pass in place for each axis.
+//! The pad modes that compute their border, such as a mean or a ramp.
+//!
+//! A pull first copies the input into the result, with zeros where a border is still to come. Each
+//! such border is then filled in place, one axis after another (`fill.rs`). The gradient takes the
+//! same steps backwards: each border's gradient is added to the interior's (`adjoint.rs`), and a push
+//! crops the borders away.
 
 mod adjoint;
 mod arithmetic;
@@ -12,19 +17,20 @@ use super::{
     memory::{
         buffer::{LINE, Writer, Written},
         dtype::with_type,
-        floats::{CHUNK, Float, Real, widen_into},
+        floats::{Float, Real},
         view::View,
     },
-    output, pull,
-    pull::Stream,
-    sum::gather_sum,
+    output,
+    pull::{self, Stream},
+    sum::{push, spread::widen},
 };
 use crate::{
     error::{Call, Error},
     layout::Source,
-    task::ComputedPad,
+    task::{ComputedPad, Move, Reducer},
 };
 
+/// Pads `x` to `shape`. It fails only if memory is refused.
 pub(super) fn run(
     call: Call,
     x: &View,
@@ -43,7 +49,10 @@ pub(super) fn run(
     outcome.and(result)
 }
 
-/// `forward` is the forward pass's result, for an order statistic.
+/// The gradient of the pad's input, which has this `shape`. `forward` is the forward pass's result,
+/// which a maximum, a minimum or a median saves.
+///
+/// It works on a copy of `grad`, in f32 for a half float, so that the result is rounded only once.
 pub(super) fn adjoint(
     call: Call,
     grad: &View,
@@ -65,7 +74,7 @@ pub(super) fn adjoint(
     let wide = outcome.and(wide)?;
     let wide = View::contiguous(wide.as_bytes(), wide.dtype(), grad.shape);
     output::new(call, shape, grad.dtype, &mut |out| {
-        gather_sum::run(&wide, &pad.maps, &[], grad.dtype, out)
+        push::run(&wide, &Move::of_maps(pad.maps.clone()), Reducer::Sum, &[], grad.dtype, out)
     })
 }
 
@@ -74,13 +83,6 @@ fn widened<'a, A: Real>(x: &View, out: Writer<'a>) -> Written<'a> {
     let (source, size, bytes) = (x.whole(), x.dtype.size(), out.room());
     let stream = Stream::new(x.bytes, size, &source);
     out.in_parts(LINE, bytes, |part, out| {
-        stream.for_each(
-            0,
-            part.start / size_of::<A>()..part.end / size_of::<A>(),
-            CHUNK,
-            |_, values| {
-                widen_into::<A>((values, x.dtype), [0, 1], values.len() / size, out);
-            },
-        );
+        widen::<A>(&stream, x.dtype, part.start / size_of::<A>()..part.end / size_of::<A>(), out)
     })
 }

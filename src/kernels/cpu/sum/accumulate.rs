@@ -1,94 +1,219 @@
-//! Adds one strided box of elements to another.
+//! The arithmetic of a push: float sums, integer sums, and maxima or minima.
 
-use std::ops::{Add, Range};
+use std::marker::PhantomData;
 
-use crate::layout::{Axis, Space};
+use burn::tensor::DType;
+use bytemuck::{Pod, Zeroable};
+use fearless_simd::Simd;
+use num_traits::{AsPrimitive, PrimInt, Signed, WrappingAdd};
 
-/// A row with fewer elements gives way to a longer axis, even if that is strided.
-const SHORT_ROW: usize = 64;
-/// The elements that are added at once. The compiler's own choice would leave short rows to scalars.
-const VECTOR: usize = 4;
+use super::runs::{self, FourRuns};
+use crate::{
+    kernels::cpu::memory::floats::{Float, LANES},
+    layout::Axis,
+    task::{Number, Reducer},
+};
 
-/// `target += source` over a whole space, whose rows may be short. Then its longest axis makes the
-/// inner loop, for one piece of a row after another. Each element takes its terms in order.
-#[inline(always)]
-pub(super) fn add_box<T: Copy + Add<Output = T>>(
-    target: &mut [T],
-    source: &[T],
-    mut space: Space<2>,
-) {
-    let row = space.row();
-    let len = if row.strides == [1, 1] { row.len } else { 1 };
-    let others = &space.axes[..space.axes.len() - usize::from(row.strides == [1, 1])];
-    let moving = others.iter().enumerate().filter(|(_, axis)| axis.strides[0] != 0);
-    let longest = moving.max_by_key(|(_, axis)| axis.len).map(|(index, _)| index);
-    let Some(index) = longest.filter(|_| len < SHORT_ROW) else {
-        return accumulate((target, 0), source, &space, 0..space.len(), |a, b| a + b);
-    };
-    space.axes.truncate(others.len());
-    space.axes[index..].rotate_left(1);
-    let along = space.row();
-    for (starts, _) in space.rows(0..space.len()) {
-        let mut done = 0;
-        macro_rules! pieces {
-            ($($piece:literal)*) => {$(
-                while len - done >= $piece {
-                    add_column::<T, $piece>(target, source, starts.map(|at| at as usize + done), along);
-                    done += $piece;
+/// How terms are combined into a total. The loops say "add" for any of these.
+pub(super) trait Accumulate: Copy + Send + Sync {
+    type Term: Pod + Send + Sync;
+    type Total: Pod + Send + Sync;
+
+    /// The total of no terms.
+    fn empty(self) -> Self::Total;
+
+    /// The total of each term alone.
+    fn widen<S: Simd, const N: usize>(self, simd: S, terms: [Self::Term; N]) -> [Self::Total; N];
+
+    fn add(self, a: Self::Total, b: Self::Total) -> Self::Total;
+
+    /// Adds each of four runs of terms to its total, at every step `along` a loop. This form suits a
+    /// total that is the same in any order, which the compiler is free to vectorize.
+    #[inline(always)]
+    fn add_runs<S: Simd>(
+        self,
+        simd: S,
+        terms: &[Self::Term],
+        four: &FourRuns,
+        along: Axis<2>,
+        totals: &mut [Self::Total],
+    ) {
+        for step in 0..along.len as isize {
+            for run in 0..four.count {
+                let to = four.to + run as isize * four.apart + step * along.strides[0];
+                let from = four.from[run] + step * along.strides[1];
+                let mut total = totals[to as usize];
+                if four.stride == 1 {
+                    for &term in &terms[from as usize..][..four.lens[run]] {
+                        total = self.add(total, self.widen(simd, [term])[0]);
+                    }
+                } else {
+                    for term in 0..four.lens[run] as isize {
+                        let term = terms[(from + term * four.stride) as usize];
+                        total = self.add(total, self.widen(simd, [term])[0]);
+                    }
                 }
-            )*};
-        }
-        pieces!(16 8 4 2 1);
-    }
-}
-
-/// Adds `N` elements side by side at each step along an axis.
-#[inline(always)]
-fn add_column<T: Copy + Add<Output = T>, const N: usize>(
-    target: &mut [T],
-    source: &[T],
-    [mut to, mut from]: [usize; 2],
-    Axis { len, strides }: Axis<2>,
-) {
-    for _ in 0..len {
-        let sums: &mut [T; N] = target[to..].first_chunk_mut().expect("it is in the box");
-        let terms: &[T; N] = source[from..].first_chunk().expect("it is in the box");
-        let mut added = *sums;
-        for i in 0..N {
-            added[i] = added[i] + terms[i];
-        }
-        *sums = added;
-        (to, from) = (to.wrapping_add_signed(strides[0]), from.wrapping_add_signed(strides[1]));
-    }
-}
-
-/// `target += source`, over the elements in `range` of a space whose operands are those two.
-/// `target` begins at offset `start`.
-#[inline(always)]
-pub(super) fn accumulate<T: Copy>(
-    (target, start): (&mut [T], isize),
-    source: &[T],
-    space: &Space<2>,
-    range: Range<usize>,
-    add: impl Fn(T, T) -> T,
-) {
-    let Axis { strides, .. } = space.row();
-    for ([to, from], mut len) in space.rows(range) {
-        let (mut to, mut from) = ((to - start) as usize, from as usize);
-        if strides == [1, 1] {
-            let (sums, terms) = (
-                target[to..][..len].as_chunks_mut::<VECTOR>().0,
-                source[from..][..len].as_chunks::<VECTOR>().0,
-            );
-            for (sums, terms) in sums.iter_mut().zip(terms) {
-                *sums = std::array::from_fn(|i| add(sums[i], terms[i]));
+                totals[to as usize] = total;
             }
-            let done = len - len % VECTOR;
-            (to, from, len) = (to + done, from + done, len - done);
         }
-        for _ in 0..len {
-            target[to] = add(target[to], source[from]);
-            (to, from) = (to.wrapping_add_signed(strides[0]), from.wrapping_add_signed(strides[1]));
+    }
+}
+
+/// Sums floats of type `T` in f32, or in f64 if they are f64.
+#[derive(Clone, Copy)]
+pub(super) struct FloatSum<T>(pub PhantomData<T>);
+
+impl<T: Float> Accumulate for FloatSum<T> {
+    type Term = T;
+    type Total = T::Real;
+
+    #[inline(always)]
+    fn empty(self) -> T::Real {
+        T::Real::zeroed()
+    }
+
+    #[inline(always)]
+    fn widen<S: Simd, const N: usize>(self, simd: S, terms: [T; N]) -> [T::Real; N] {
+        if size_of::<T>() == size_of::<T::Real>() {
+            return bytemuck::cast(terms);
         }
+        let mut wide = [self.empty(); N];
+        for first in 0..N.div_ceil(LANES) {
+            let (some, mut vector) =
+                (first * LANES..N.min((first + 1) * LANES), [T::zeroed(); LANES]);
+            vector[..some.len()].copy_from_slice(&terms[some.clone()]);
+            let vector = T::Real::narrow(simd, T::widen(simd, vector));
+            wide[some.clone()].copy_from_slice(&vector[..some.len()]);
+        }
+        wide
+    }
+
+    #[inline(always)]
+    fn add(self, a: T::Real, b: T::Real) -> T::Real {
+        a + b
+    }
+
+    #[inline(always)]
+    fn add_runs<S: Simd>(
+        self,
+        simd: S,
+        terms: &[T],
+        four: &FourRuns,
+        along: Axis<2>,
+        totals: &mut [T::Real],
+    ) {
+        runs::add_floats(simd, terms, four, along, totals)
+    }
+}
+
+/// The bits of an element of any dtype.
+pub(super) trait ElementBits:
+    Pod + PrimInt + Signed + WrappingAdd + Send + Sync + 'static
+{
+}
+
+impl<T: Pod + PrimInt + Signed + WrappingAdd + Send + Sync + 'static> ElementBits for T {}
+
+/// Sums integers. A sum that wraps has the same bits whether they are signed or not.
+#[derive(Clone, Copy)]
+pub(super) struct WrappingSum<T>(pub PhantomData<T>);
+
+impl<T: ElementBits> Accumulate for WrappingSum<T> {
+    type Term = T;
+    type Total = T;
+
+    #[inline(always)]
+    fn empty(self) -> T {
+        T::zero()
+    }
+
+    #[inline(always)]
+    fn widen<S: Simd, const N: usize>(self, _: S, terms: [T; N]) -> [T; N] {
+        terms
+    }
+
+    #[inline(always)]
+    fn add(self, a: T, b: T) -> T {
+        a.wrapping_add(&b)
+    }
+}
+
+/// Finds a maximum or a minimum of any dtype, by mapping bits to signed integers, the keys. The
+/// largest key wins, and NaN has the largest of all.
+#[derive(Clone, Copy)]
+pub(super) struct Keys<T> {
+    /// The bits that a negative element has inverted: a float's magnitude.
+    magnitude: T,
+    /// The largest magnitude that is a number.
+    infinity: T,
+    /// The bits that every element has inverted: all for a minimum, and an unsigned integer's top bit.
+    flipped: T,
+}
+
+impl<T: ElementBits> Keys<T> {
+    pub fn new(dtype: DType, reducer: Reducer) -> Self
+    where
+        u64: AsPrimitive<T>,
+    {
+        let all = if reducer == Reducer::Minimum { !T::zero() } else { T::zero() };
+        match dtype.is_float() {
+            true => {
+                let infinity = Number::Float(f64::INFINITY).bits(dtype).as_();
+                Self { magnitude: T::max_value(), infinity, flipped: all }
+            }
+            false => {
+                let sign = if dtype.is_int() { T::zero() } else { T::min_value() };
+                Self { magnitude: T::zero(), infinity: T::zero(), flipped: all ^ sign }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn key(&self, bits: T) -> T {
+        if bits & self.magnitude > self.infinity {
+            T::max_value()
+        } else {
+            self.invert_negative(bits) ^ self.flipped
+        }
+    }
+
+    /// The element that has this key.
+    #[inline(always)]
+    pub fn bits(&self, key: T) -> T {
+        self.invert_negative(key ^ self.flipped)
+    }
+
+    /// Whether two floats are equal, as the two zeros are, or both NaN.
+    #[inline(always)]
+    pub fn tie(&self, a: T, b: T) -> bool {
+        (self.key(a) == self.key(b)) | ((a | b) & self.magnitude == T::zero())
+    }
+
+    #[inline(always)]
+    fn invert_negative(&self, bits: T) -> T {
+        bits ^ (bits >> (8 * size_of::<T>() - 1)) & self.magnitude
+    }
+}
+
+impl<T: ElementBits> Accumulate for Keys<T> {
+    type Term = T;
+    type Total = T;
+
+    #[inline(always)]
+    fn empty(self) -> T {
+        T::min_value()
+    }
+
+    #[inline(always)]
+    fn widen<S: Simd, const N: usize>(self, _: S, mut terms: [T; N]) -> [T; N] {
+        for term in &mut terms {
+            *term = self.key(*term);
+        }
+        terms
+    }
+
+    #[inline(always)]
+    fn add(self, a: T, b: T) -> T {
+        a.max(b)
     }
 }

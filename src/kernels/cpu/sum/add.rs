@@ -5,10 +5,7 @@ use std::ops::Range;
 use burn::tensor::DType;
 use bytemuck::cast_slice_mut;
 
-use super::{
-    accumulate::accumulate,
-    add_rows::{Rows, add},
-};
+use super::add_rows::{AddedRows, add};
 use crate::{
     kernels::{
         cpu::{
@@ -42,7 +39,12 @@ pub(crate) fn run<'a>(a: &View, b: &View, maps: &[AxisMap], out: Writer<'a>) -> 
         if len > SCRATCH {
             return out.in_parts(LINE, bytes / 2 * 3, |part, out| {
                 for (starts, len) in space.rows(part.start / width..part.end / width) {
-                    add(a.dtype, [a.bytes, b.bytes], Rows::one(in_bytes(starts), len * width), out);
+                    add(
+                        a.dtype,
+                        [a.bytes, b.bytes],
+                        AddedRows::one(in_bytes(starts), len * width),
+                        out,
+                    );
                 }
             });
         }
@@ -53,7 +55,7 @@ pub(crate) fn run<'a>(a: &View, b: &View, maps: &[AxisMap], out: Writer<'a>) -> 
                 add(
                     a.dtype,
                     [a.bytes, b.bytes],
-                    Rows { starts: in_bytes(starts), along, len },
+                    AddedRows { starts: in_bytes(starts), along, len },
                     out,
                 );
             }
@@ -65,7 +67,7 @@ pub(crate) fn run<'a>(a: &View, b: &View, maps: &[AxisMap], out: Writer<'a>) -> 
     out.in_parts(LINE, bytes / 2 * 3, |part, out| {
         second.for_each(0, part.start / width..part.end / width, usize::MAX, |start, terms| {
             first.for_each(0, start..start + terms.len() / width, usize::MAX, |at, values| {
-                let row = Rows::one([0, ((at - start) * width) as isize], values.len());
+                let row = AddedRows::one([0, ((at - start) * width) as isize], values.len());
                 add(a.dtype, [values, terms], row, out);
             });
         });
@@ -104,10 +106,10 @@ pub(crate) fn into_slice(a: &mut [u8], b: &View, maps: &[AxisMap]) {
             }
         }
         _ if b.dtype.is_float() => with_type!(floats, b.dtype, T => {
-            accumulate::<T>((cast_slice_mut(a), start), b.elements(), &space, range, |a, b| a + b)
+            add_each::<T>((cast_slice_mut(a), start), b.elements(), &space, range, |a, b| a + b)
         }),
         _ => with_type!(width, width, T => {
-            accumulate((cast_slice_mut(a), start), b.elements(), &space, range, |a: T, b| a.wrapping_add(b))
+            add_each((cast_slice_mut(a), start), b.elements(), &space, range, |a: T, b| a.wrapping_add(b))
         }),
     };
     let tasks = threads::tasks(len * width / 2 * 3).min(len);
@@ -128,7 +130,25 @@ fn add_to(dtype: DType, sums: &mut [u8], terms: &[u8]) {
     let mut scratch = Scratch::new();
     for (sums, terms) in sums.chunks_mut(SCRATCH).zip(terms.chunks(SCRATCH)) {
         let staged =
-            scratch.stage(|out| add(dtype, [sums, terms], Rows::one([0; 2], sums.len()), out));
+            scratch.stage(|out| add(dtype, [sums, terms], AddedRows::one([0; 2], sums.len()), out));
         sums.copy_from_slice(staged);
+    }
+}
+
+/// `sums += terms` one by one, for the elements in `range` of a space whose operands are those two.
+/// `sums` begins at offset `start`.
+fn add_each<T: Copy>(
+    (sums, start): (&mut [T], isize),
+    terms: &[T],
+    space: &Space<2>,
+    range: Range<usize>,
+    add: impl Fn(T, T) -> T,
+) {
+    let strides = space.row().strides;
+    for ([to, from], len) in space.rows(range) {
+        for i in 0..len as isize {
+            let sum = &mut sums[(to - start + i * strides[0]) as usize];
+            *sum = add(*sum, terms[(from + i * strides[1]) as usize]);
+        }
     }
 }

@@ -16,13 +16,13 @@ use crate::{
 
 /// Evenly spaced rows of both terms. All of it counts bytes.
 #[derive(Clone, Copy)]
-pub(super) struct Rows {
+pub(super) struct AddedRows {
     pub starts: [isize; 2],
     pub along: Axis<2>,
     pub len: usize,
 }
 
-impl Rows {
+impl AddedRows {
     pub fn one(starts: [isize; 2], len: usize) -> Self {
         Self { starts, along: Axis { len: 1, strides: [0; 2] }, len }
     }
@@ -36,7 +36,7 @@ impl Rows {
 }
 
 /// Appends the sums of the rows.
-pub(super) fn add(dtype: DType, terms: [&[u8]; 2], rows: Rows, out: &mut Writer) {
+pub(super) fn add(dtype: DType, terms: [&[u8]; 2], rows: AddedRows, out: &mut Writer) {
     macro_rules! with {
         (|$a:ident, $b:ident| $sum:expr) => {
             vectorized!(simd => out.in_registers(#[inline(always)] |out| {
@@ -85,7 +85,7 @@ fn add_bf16<S: Simd>(a: Pair<S>, b: Pair<S>) -> Pair<S> {
 #[inline(always)]
 fn each_row(
     [a, b]: [&[u8]; 2],
-    Rows { starts, along, len }: Rows,
+    AddedRows { starts, along, len }: AddedRows,
     out: &mut Writer,
     sum: impl Fn([u8; PAIR], [u8; PAIR]) -> [u8; PAIR],
 ) {
@@ -102,7 +102,7 @@ fn each_row(
     let count = along.len.min(fit(out.room() as isize, len as isize));
     let count = count.min(fit(a.len() as isize - starts[0], along.strides[0]));
     let count = count.min(fit(b.len() as isize - starts[1], along.strides[1]));
-    let whole = Rows { starts, along: Axis { len: count, ..along }, len };
+    let whole = AddedRows { starts, along: Axis { len: count, ..along }, len };
     match pairs {
         1 => short_rows::<1>([a, b], whole, ahead, out, &sum),
         2 => short_rows::<2>([a, b], whole, ahead, out, &sum),
@@ -154,7 +154,7 @@ fn add_pairs(
 #[inline(always)]
 fn short_rows<const N: usize>(
     [a, b]: [&[u8]; 2],
-    Rows { starts: [mut in_a, mut in_b], along, len }: Rows,
+    AddedRows { starts: [mut in_a, mut in_b], along, len }: AddedRows,
     ahead: isize,
     out: &mut Writer,
     sum: &impl Fn([u8; PAIR], [u8; PAIR]) -> [u8; PAIR],

@@ -1,12 +1,14 @@
-//! Sums: of two tensors, of the places that read an element, and along sub-axes.
+//! Sums and other reductions: the push, the gradients of its means and extremes, and the sum of two
+//! tensors.
 
 mod accumulate;
 pub(super) mod add;
 mod add_rows;
-mod borders;
-pub(super) mod gather_sum;
-pub(super) mod reduce;
-pub(super) mod reduce_adjoint;
-mod row_sum;
+mod loops;
+mod mean;
+pub(super) mod push;
 mod runs;
-mod terms;
+mod slabs;
+pub(super) mod spread;
+#[cfg(test)]
+mod tests;

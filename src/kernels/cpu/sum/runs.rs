@@ -1,159 +1,134 @@
-//! Sums runs of consecutive values.
+//! Sums runs of floats that lie side by side, as the gradient of a repeat along the last axis has.
 //!
-//! The loops that take four runs at a time all add in the same order, so a cut between threads, which
-//! decides which of them takes a run, changes no bit.
+//! Term `i` of a run goes to lane `i % 8` of a vector, and the lanes are added up at the end. Four
+//! runs share that last step. A run's bits depend neither on its three companions nor on which form
+//! of the loop takes it, since lanes past its end only add zeros.
 
-use std::ops::Range;
-
+use bytemuck::Zeroable;
 use fearless_simd::{Simd, prelude::*};
 
-use crate::kernels::cpu::memory::{
-    buffer::Writer,
-    floats::{LANES, Lanes, Real, read_lanes},
-    vector::vectorized,
+use crate::{
+    kernels::cpu::memory::{
+        floats::{Float, LANES, Lanes, Real, read_lanes},
+        vector::load,
+    },
+    layout::Axis,
 };
 
-/// The elements that a sum may read past the end of a run.
-pub(super) const SPARE: usize = 2 * LANES;
+/// Up to four runs of terms, and their totals. Those that are missing have no terms.
+pub(super) struct FourRuns {
+    pub count: usize,
+    /// The first total's offset, and the distance to the next.
+    pub to: isize,
+    pub apart: isize,
+    /// Each run's first term, and its length.
+    pub from: [isize; 4],
+    pub lens: [usize; 4],
+    /// From one term to the next.
+    pub stride: isize,
+}
 
-/// Appends the sums of `len` groups of `count` consecutive values.
-pub(super) fn groups<A: Real>(values: &[A], count: usize, len: usize, out: &mut Writer) {
-    #[inline(always)]
-    fn unrolled<A: Real, const COUNT: usize>(values: &[A], len: usize, out: &mut Writer) {
-        let groups = &values.as_chunks::<COUNT>().0[..len];
-        out.extend(
-            len,
-            #[inline(always)]
-            move |i| groups[i][1..].iter().fold(groups[i][0], |sum, &value| sum + value),
-        );
+/// Adds each run to its total, at every step `along` a loop.
+#[inline(always)]
+pub(super) fn add_floats<S: Simd, T: Float>(
+    simd: S,
+    terms: &[T],
+    four: &FourRuns,
+    along: Axis<2>,
+    totals: &mut [T::Real],
+) {
+    let longest = four.lens[0].max(four.lens[1]).max(four.lens[2].max(four.lens[3]));
+    let short = four.stride == 1;
+    match longest {
+        ..=LANES if short => add_masked::<S, T, 1, false>(simd, terms, four, along, totals),
+        _ if short && longest <= 2 * LANES => {
+            add_masked::<S, T, 2, false>(simd, terms, four, along, totals)
+        }
+        _ => add_masked::<S, T, 1, true>(simd, terms, four, along, totals),
     }
-    vectorized!(simd => match count {
-        2 => unrolled::<A, 2>(values, len, out),
-        3 => unrolled::<A, 3>(values, len, out),
-        4 => unrolled::<A, 4>(values, len, out),
-        5 => unrolled::<A, 5>(values, len, out),
-        6 => unrolled::<A, 6>(values, len, out),
-        ..=LANES => long_groups::<_, A>(simd, values, [0, count], len, out),
-        _ => long_groups::<_, A>(simd, values, [(count - 1) / LANES, count], len, out),
-    });
 }
 
-/// [`groups`], four at a time, where each has `whole` vectors before its last.
+/// The last `MASKED` vectors of each run are read whole, and the lanes past its end are set to zero,
+/// so that they cost no branch on its length. Only the `GENERAL` form takes runs that are longer than
+/// that, or strided.
 #[inline(always)]
-fn long_groups<S: Simd, A: Real>(
+fn add_masked<S: Simd, T: Float, const MASKED: usize, const GENERAL: bool>(
     simd: S,
-    values: &[A],
-    [whole, count]: [usize; 2],
-    len: usize,
-    out: &mut Writer,
+    terms: &[T],
+    four: &FourRuns,
+    along: Axis<2>,
+    totals: &mut [T::Real],
 ) {
-    let zero = Lanes::<A, S>::splat(simd, A::zero());
-    let kept = read_lanes(simd, A::STEP, SPARE - (count - whole * LANES)).simd_lt(zero);
-    out.extend(
-        len / 4,
-        #[inline(always)]
-        |four| {
-            let mut sums = [zero; 4];
-            let values = &values[4 * four * count..][..3 * count + (whole + 1) * LANES];
-            for at in (0..whole).map(|vector| vector * LANES) {
-                for (i, sum) in sums.iter_mut().enumerate() {
-                    *sum += read_lanes(simd, values, i * count + at);
-                }
-            }
-            for (i, sum) in sums.iter_mut().enumerate() {
-                *sum += kept.select(read_lanes(simd, values, i * count + whole * LANES), zero);
-            }
-            A::totals(sums)
-        },
-    );
-    let rest = &values[len / 4 * 4 * count..];
-    sum_runs::<_, A, 1>(
-        simd,
-        rest,
-        len % 4,
-        #[inline(always)]
-        move |i| (i + 1) * count,
-        out,
-    );
-}
-
-/// Fills `sums` with those of the runs in rows that begin `apart`. There must be four runs or more,
-/// none longer than `N` vectors. Each four go down all the rows, which share their masks.
-#[inline(always)]
-pub(super) fn sum_columns<S: Simd, A: Real, const N: usize>(
-    simd: S,
-    (values, apart): (&[A], usize),
-    ends: &[i64],
-    sums: &mut [A],
-) {
-    let zero = Lanes::<A, S>::splat(simd, A::zero());
-    for first in (0..ends.len()).step_by(4).map(|first| first.min(ends.len() - 4)) {
-        let base = first.checked_sub(1).map_or(0, |before| ends[before] as usize);
-        let (mut starts, mut masks, mut at) = ([0; 4], [[zero.simd_lt(zero); N]; 4], base);
+    let zero = Lanes::<T::Real, S>::splat(simd, T::Real::zeroed());
+    let stride = if GENERAL { four.stride } else { 1 };
+    let (mut whole, mut masks) = ([0; 4], [[zero.simd_lt(zero); MASKED]; 4]);
+    for run in 0..4 {
+        whole[run] = if GENERAL { four.lens[run].saturating_sub(1) / LANES } else { 0 };
+        let left = four.lens[run] - whole[run] * LANES;
+        for (vector, mask) in masks[run].iter_mut().enumerate() {
+            *mask = read_lanes(simd, T::Real::STEP, (2 + vector) * LANES - left).simd_lt(zero);
+        }
+    }
+    let [mut to, mut moved] = [four.to, 0];
+    for _ in 0..along.len {
+        let mut sums = [zero; 4];
         for run in 0..4 {
-            let end = ends[first + run] as usize;
-            for (i, mask) in masks[run].iter_mut().enumerate() {
-                *mask = read_lanes(simd, A::STEP, SPARE - (end - at) + i * LANES).simd_lt(zero);
-            }
-            (starts[run], at) = (at - base, end);
-        }
-        let reach = starts.iter().fold(0, |last, &start| start.max(last)) + N * LANES;
-        let mut from = base;
-        for sums in sums.chunks_exact_mut(ends.len()) {
-            let (row, mut vectors) = (&values[from..from + reach], [zero; 4]);
-            for run in 0..4 {
-                let terms = row[starts[run]..starts[run] + N * LANES].as_chunks().0;
-                for i in 0..N {
-                    vectors[run] += masks[run][i].select(A::widen(simd, terms[i]), zero);
+            let mut at = four.from[run] + moved;
+            if GENERAL && stride == 1 {
+                for &vector in terms[at as usize..][..whole[run] * LANES].as_chunks().0 {
+                    sums[run] += T::widen(simd, vector);
+                }
+                at += (whole[run] * LANES) as isize;
+            } else {
+                for _ in 0..whole[run] {
+                    sums[run] += T::widen(simd, gather(terms, at, stride));
+                    at += LANES as isize * stride;
                 }
             }
-            sums[first..first + 4].copy_from_slice(&A::totals(vectors));
-            from += apart;
+            if stride == 1 {
+                let vectors: [[T; LANES]; MASKED] = last_vectors(terms, at);
+                for vector in 0..MASKED {
+                    sums[run] += masks[run][vector].select(T::widen(simd, vectors[vector]), zero);
+                }
+            } else {
+                sums[run] += masks[run][0].select(T::widen(simd, gather(terms, at, stride)), zero);
+            }
         }
+        let sums = T::Real::totals(sums);
+        if four.count == 4 && four.apart == 1 {
+            let slots: &mut [T::Real; 4] =
+                (&mut totals[to as usize..to as usize + 4]).try_into().expect("there are four");
+            *slots =
+                [slots[0] + sums[0], slots[1] + sums[1], slots[2] + sums[2], slots[3] + sums[3]];
+        } else {
+            for (run, &sum) in sums.iter().enumerate().take(four.count) {
+                totals[(to + run as isize * four.apart) as usize] += sum;
+            }
+        }
+        (to, moved) = (to + along.strides[0], moved + along.strides[1]);
     }
 }
 
-/// Appends the sums of `count` runs, four at a time. The first begins at 0.
+/// The vectors from `at` on, with zeros past the end of the tensor.
 #[inline(always)]
-pub(super) fn sum_runs<S: Simd, A: Real, const N: usize>(
-    simd: S,
-    values: &[A],
-    count: usize,
-    end: impl Fn(usize) -> usize,
-    out: &mut Writer,
-) {
-    let (mut at, mut run) = (0, 0);
-    while run < count {
-        let mut vectors = [Lanes::<A, S>::splat(simd, A::zero()); 4];
-        for (i, vector) in vectors.iter_mut().enumerate() {
-            let end = end((run + i).min(count - 1));
-            *vector = partial_sums::<S, A, N>(simd, values, std::mem::replace(&mut at, end)..end);
-        }
-        out.push_front_of(A::totals(vectors), (count - run).min(4) * size_of::<A>());
-        run += 4;
+fn last_vectors<T: Float, const N: usize>(terms: &[T], at: isize) -> [[T; LANES]; N] {
+    let mut vectors = [[T::zeroed(); LANES]; N];
+    for (index, vector) in vectors.iter_mut().enumerate() {
+        *vector = load(terms, at + (index * LANES) as isize);
     }
+    vectors
 }
 
-/// Lanes that add up to the sum of a run. Up to `N` vectors cost no branch on its length: lanes past
-/// its end are masked. Its bits do not depend on `N`.
+/// A vector of terms that lie `stride` apart, with zeros outside the tensor.
 #[inline(always)]
-pub(super) fn partial_sums<S: Simd, A: Real, const N: usize>(
-    simd: S,
-    values: &[A],
-    run: Range<usize>,
-) -> Lanes<A, S> {
-    let zero = Lanes::<A, S>::splat(simd, A::zero());
-    let (mut sums, mut at) = (zero, run.start);
-    while run.end - at > N * LANES {
-        sums += read_lanes(simd, values, at);
-        at += LANES;
+fn gather<T: Float>(terms: &[T], at: isize, stride: isize) -> [T; LANES] {
+    let mut vector = [T::zeroed(); LANES];
+    for (lane, slot) in vector.iter_mut().enumerate() {
+        if let Some(&term) =
+            terms.get(at.wrapping_add((lane as isize).wrapping_mul(stride)) as usize)
+        {
+            *slot = term;
+        }
     }
-    let last: &[[A; LANES]; N] =
-        values[at..].as_chunks().0.first_chunk().expect("there are spare elements");
-    let masks = &A::STEP[SPARE - (run.end - at)..];
-    for (i, &vector) in last.iter().enumerate() {
-        sums +=
-            read_lanes(simd, masks, i * LANES).simd_lt(zero).select(A::widen(simd, vector), zero);
-    }
-    sums
+    vector
 }

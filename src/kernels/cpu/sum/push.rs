@@ -1,0 +1,228 @@
+//! The push: each element of the result reduces the terms that a move sends to it.
+//!
+//! Every push runs in the same three steps.
+//!
+//! 1. The result is cut into slabs, each small enough for the cache (`slabs.rs`).
+//! 2. A slab's totals start empty, and its terms are listed as nests of loops (`layout/preimage.rs`).
+//!    Each nest is added in turn (`loops.rs`).
+//! 3. The totals are divided if they are means (`mean.rs`), and rounded to the result's dtype.
+//!
+//! The order of an element's terms does not depend on where slabs are cut, so every number of threads
+//! gives the same bits.
+
+use std::marker::PhantomData;
+
+use burn::tensor::DType;
+use num_traits::{AsPrimitive, Float as _};
+
+use super::{
+    accumulate::{Accumulate, ElementBits, FloatSum, Keys, WrappingSum},
+    loops,
+    mean::Divisors,
+    slabs::{IN_TURN, Push, Slab},
+};
+use crate::{
+    kernels::{
+        cpu::{
+            memory::{
+                buffer::{Scratch, Writer, Written},
+                dtype::{repeated, with_type},
+                floats::{Float, LANES, Real, narrow_into},
+                threads,
+                vector::vectorized,
+                view::View,
+            },
+            output,
+            pull::Gather,
+        },
+        trace,
+    },
+    layout::Nest,
+    task::{Move, Number, Reducer},
+};
+
+/// Reduces `terms`, the move's target, into its source. `ends` is the table of a `Rule::Runs`. A
+/// float sum or mean may have another `dtype` than its terms.
+pub(crate) fn run<'a>(
+    terms: &View,
+    moved: &Move,
+    reducer: Reducer,
+    ends: &[i64],
+    dtype: DType,
+    out: Writer<'a>,
+) -> Written<'a> {
+    let width = dtype.size();
+    if terms.shape.contains(&0) {
+        // The mean along an empty axis is NaN, but an element under no window is 0.
+        let is_nan = reducer == Reducer::Mean && moved.repeats().any(|sub_axis| sub_axis.len == 0);
+        let bits = if is_nan { Number::Float(f64::NAN).bits(dtype) } else { 0 };
+        return output::repeat(repeated(bits, width), out);
+    }
+    let push = &Push::new(terms, moved, ends);
+    match reducer {
+        Reducer::Sum | Reducer::Mean if dtype.is_float() => with_type!(floats, terms.dtype, T => {
+            floats::<T>(push, terms.elements(), reducer == Reducer::Mean, dtype, out)
+        }),
+        Reducer::Sum => with_type!(width, width, T => {
+            exact::<T, _>(push, terms.elements(), WrappingSum(PhantomData), |sum| sum, out)
+        }),
+        Reducer::Maximum | Reducer::Minimum => with_type!(width, width, T => {
+            let keys = Keys::<T>::new(dtype, reducer);
+            exact(push, terms.elements(), keys, move |best| keys.bits(best), out)
+        }),
+        Reducer::Mean => unreachable!("the plan lets no mean of {dtype:?} through"),
+    }
+}
+
+/// Sums or means of floats. Half floats are summed as f32 in a scratch buffer, and rounded once.
+fn floats<'a, T: Float + AsPrimitive<f64>>(
+    push: &Push,
+    terms: &[T],
+    is_mean: bool,
+    dtype: DType,
+    out: Writer<'a>,
+) -> Written<'a> {
+    let sizes = [size_of::<T>(), size_of::<T::Real>()];
+    // A pad's interior is most of its terms, and one for each element. A pull copies it faster than
+    // it could be added to zeros, above all where rows are short.
+    let crop = (sizes[0] == sizes[1]).then(|| push.crop()).flatten();
+    let crop = crop.as_ref().map(|crop| {
+        trace("push: crop");
+        (Gather::new(bytemuck::cast_slice(terms), sizes[0], &crop.axes, &[]), crop.offset)
+    });
+    let adder =
+        Adder { push, terms, arithmetic: FloatSum(PhantomData), skips_interior: crop.is_some() };
+    let staged = !T::Real::is(dtype);
+    push.in_slabs(sizes, staged, out, &|slabs, out| {
+        let mut divisors = is_mean.then(|| Divisors::<T::Real>::new(push));
+        for slab in slabs {
+            let mut write = |out: &mut Writer| {
+                let len = slab.elements.len();
+                match &crop {
+                    Some((gather, offset)) => gather.write(*offset, slab.elements.clone(), out),
+                    None => vectorized!(_ => out.fill(0, len * sizes[1])),
+                }
+                adder.add_slab(&slab, out.last(len));
+                if let Some(divisors) = &mut divisors {
+                    divisors.divide(&slab, out.last(len));
+                    redo_overflows(push, terms, &slab, out.last(len));
+                }
+            };
+            match staged {
+                true => narrow_into::<T::Real>(Scratch::new().stage(write), dtype, out),
+                false => write(out),
+            }
+        }
+    })
+}
+
+/// A sum may overflow where its mean does not. Those few are taken again, term by divided term.
+fn redo_overflows<T: Float + AsPrimitive<f64>>(
+    push: &Push,
+    terms: &[T],
+    slab: &Slab,
+    means: &mut [T::Real],
+) {
+    if vectorized!(_ => means.iter().fold(true, |finite, mean| finite & mean.is_finite())) {
+        return;
+    }
+    for (index, mean) in slab.elements.clone().zip(means).filter(|(_, mean)| !mean.is_finite()) {
+        let (element, mut count, mut sum) = (push.element(index), 0, 0.0);
+        push.for_each_nest(&element, &mut |nest| {
+            nest.for_each_element(|_, run| count += run * nest.depth())
+        });
+        push.for_each_nest(&element, &mut |nest| {
+            nest.for_each_term(|at| sum += terms[at].as_() / count as f64)
+        });
+        *mean = T::Real::of(sum);
+    }
+}
+
+/// A reduction that does not round. `finish` turns a total into an element of the result.
+fn exact<'a, T: ElementBits, C: Accumulate<Term = T, Total = T>>(
+    push: &Push,
+    terms: &[T],
+    arithmetic: C,
+    finish: impl Fn(T) -> T + Sync,
+    out: Writer<'a>,
+) -> Written<'a> {
+    let adder = Adder { push, terms, arithmetic, skips_interior: false };
+    push.in_slabs([size_of::<T>(); 2], false, out, &|slabs, out| {
+        for slab in slabs {
+            let len = slab.elements.len();
+            vectorized!(_ => out.extend(len, |_| arithmetic.empty()));
+            let totals = out.last(len);
+            adder.add_slab(&slab, totals);
+            vectorized!(_ => totals.iter_mut().for_each(|total| *total = finish(*total)));
+        }
+    })
+}
+
+/// Adds terms to totals, and splits long sums in halves.
+struct Adder<'a, C: Accumulate> {
+    push: &'a Push<'a>,
+    terms: &'a [C::Term],
+    arithmetic: C,
+    /// Whether the totals start with the interior's terms in them.
+    skips_interior: bool,
+}
+
+impl<C: Accumulate> Adder<'_, C> {
+    fn add_slab(&self, slab: &Slab, totals: &mut [C::Total]) {
+        let layers = slab.axes.iter().map(|wanted| wanted.layers.len());
+        if layers.clone().fold(1, usize::saturating_mul) <= IN_TURN {
+            return self.push.for_each_nest(slab, &mut |nest| {
+                if !(self.skips_interior && nest.is_interior) {
+                    self.add_nest(nest, totals);
+                }
+            });
+        }
+        // Many windows lie over each element.
+        let (axis, count) =
+            layers.enumerate().max_by_key(|&(_, count)| count).expect("there is an axis");
+        let [mut first, mut second] = [slab.clone(), slab.clone()];
+        let middle = slab.axes[axis].layers.start + count / 2;
+        (first.axes[axis].layers.end, second.axes[axis].layers.start) = (middle, middle);
+        let halves = [first, second];
+        self.in_halves(self.push.terms_of(slab), totals, &|half, totals| {
+            self.add_slab(&halves[half], totals)
+        });
+    }
+
+    fn add_nest(&self, nest: &Nest, totals: &mut [C::Total]) {
+        let lanes = if loops::is_in_lanes(nest) && nest.runs.is_none() { LANES } else { 1 };
+        if nest.depth() <= lanes * IN_TURN {
+            return loops::add(self.arithmetic, self.terms, nest, totals);
+        }
+        let elements: usize = nest.kept.iter().map(|axis| axis.len).product();
+        let halves = nest.halves();
+        self.in_halves(elements * nest.depth(), totals, &|half, totals| {
+            self.add_nest(&halves[half], totals)
+        });
+    }
+
+    /// Has `add` add half 0 to the totals, and half 1 to empty ones, on another thread if there are
+    /// enough `terms`. Then adds those to the first.
+    ///
+    /// It is not inlined, so that only a long sum has the buffer on its stack.
+    #[inline(never)]
+    fn in_halves(
+        &self,
+        terms: usize,
+        totals: &mut [C::Total],
+        add: &(dyn Fn(usize, &mut [C::Total]) + Sync),
+    ) {
+        trace("push: halves");
+        let (arithmetic, mut scratch) = (self.arithmetic, Scratch::new());
+        let second = scratch.stage(|out| out.extend(totals.len(), |_| arithmetic.empty()));
+        threads::join(
+            terms.saturating_mul(size_of::<C::Term>()),
+            || add(0, totals),
+            || add(1, second),
+        );
+        totals
+            .iter_mut()
+            .zip(second)
+            .for_each(|(total, second)| *total = arithmetic.add(*total, *second));
+    }
+}
