@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::slabs::{Push, Slab};
+use super::sections::{Push, Section};
 use crate::kernels::cpu::memory::{floats::Real, vector::vectorized};
 
-/// Counts terms axis by axis, and remembers the counts from one slab to the next.
+/// Counts terms axis by axis, and remembers the counts from one section to the next.
 pub(super) struct Divisors<'a, A> {
     push: &'a Push<'a>,
     /// For each axis, some of its elements and their counts. An element without terms counts 1, so
@@ -20,12 +20,12 @@ impl<'a, A: Real> Divisors<'a, A> {
         Self { push, known: SmallVec::new() }
     }
 
-    /// Divides each of a slab's values by its number of terms.
-    pub fn divide(&mut self, slab: &Slab, values: &mut [A]) {
-        self.known.resize(slab.axes.len(), (0..0, Vec::new()));
+    /// Divides each of a section's values by its number of terms.
+    pub fn divide(&mut self, section: &Section, values: &mut [A]) {
+        self.known.resize(section.axes.len(), (0..0, Vec::new()));
         let (mut common, mut counts) = (1, Vec::new());
         let mut uneven = SmallVec::<[(&[A], usize); 4]>::new();
-        for (axis, (wanted, known)) in slab.axes.iter().zip(&mut self.known).enumerate() {
+        for (axis, (wanted, known)) in section.axes.iter().zip(&mut self.known).enumerate() {
             if let Some(count) = self.push.even_count(axis) {
                 common *= count;
                 continue;

@@ -8,7 +8,7 @@ mod loops;
 mod mean;
 pub(super) mod push;
 mod runs;
-mod slabs;
+mod sections;
 pub(super) mod spread;
 #[cfg(test)]
 mod tests;

@@ -2,12 +2,12 @@
 //!
 //! Every push runs in the same three steps.
 //!
-//! 1. The result is cut into slabs, each small enough for the cache (`slabs.rs`).
-//! 2. A slab's totals start empty, and its terms are listed as nests of loops (`layout/preimage.rs`).
+//! 1. The result is cut into sections, each small enough for the cache (`sections.rs`).
+//! 2. A section's totals start empty, and its terms are listed as nests of loops (`layout/preimage.rs`).
 //!    Each nest is added in turn (`loops.rs`).
 //! 3. The totals are divided if they are means (`mean.rs`), and rounded to the result's dtype.
 //!
-//! The order of an element's terms does not depend on where slabs are cut, so every number of threads
+//! The order of an element's terms does not depend on where sections are cut, so every number of threads
 //! gives the same bits.
 
 use std::marker::PhantomData;
@@ -19,7 +19,7 @@ use super::{
     accumulate::{Accumulate, ElementBits, FloatSum, Keys, WrappingSum},
     loops,
     mean::Divisors,
-    slabs::{IN_TURN, Push, Slab},
+    sections::{IN_TURN, Push, Section},
 };
 use crate::{
     kernels::{
@@ -93,19 +93,19 @@ fn floats<'a, T: Float + AsPrimitive<f64>>(
     let adder =
         Adder { push, terms, arithmetic: FloatSum(PhantomData), skips_interior: crop.is_some() };
     let staged = !T::Real::is(dtype);
-    push.in_slabs(sizes, staged, out, &|slabs, out| {
+    push.in_sections(sizes, staged, out, &|sections, out| {
         let mut divisors = is_mean.then(|| Divisors::<T::Real>::new(push));
-        for slab in slabs {
+        for section in sections {
             let mut write = |out: &mut Writer| {
-                let len = slab.elements.len();
+                let len = section.elements.len();
                 match &crop {
-                    Some((gather, offset)) => gather.write(*offset, slab.elements.clone(), out),
+                    Some((gather, offset)) => gather.write(*offset, section.elements.clone(), out),
                     None => vectorized!(_ => out.fill(0, len * sizes[1])),
                 }
-                adder.add_slab(&slab, out.last(len));
+                adder.add_section(&section, out.last(len));
                 if let Some(divisors) = &mut divisors {
-                    divisors.divide(&slab, out.last(len));
-                    redo_overflows(push, terms, &slab, out.last(len));
+                    divisors.divide(&section, out.last(len));
+                    redo_overflows(push, terms, &section, out.last(len));
                 }
             };
             match staged {
@@ -120,13 +120,13 @@ fn floats<'a, T: Float + AsPrimitive<f64>>(
 fn redo_overflows<T: Float + AsPrimitive<f64>>(
     push: &Push,
     terms: &[T],
-    slab: &Slab,
+    section: &Section,
     means: &mut [T::Real],
 ) {
     if vectorized!(_ => means.iter().fold(true, |finite, mean| finite & mean.is_finite())) {
         return;
     }
-    for (index, mean) in slab.elements.clone().zip(means).filter(|(_, mean)| !mean.is_finite()) {
+    for (index, mean) in section.elements.clone().zip(means).filter(|(_, mean)| !mean.is_finite()) {
         let (element, mut count, mut sum) = (push.element(index), 0, 0.0);
         push.for_each_nest(&element, &mut |nest| {
             nest.for_each_element(|_, run| count += run * nest.depth())
@@ -147,12 +147,12 @@ fn exact<'a, T: ElementBits, C: Accumulate<Term = T, Total = T>>(
     out: Writer<'a>,
 ) -> Written<'a> {
     let adder = Adder { push, terms, arithmetic, skips_interior: false };
-    push.in_slabs([size_of::<T>(); 2], false, out, &|slabs, out| {
-        for slab in slabs {
-            let len = slab.elements.len();
+    push.in_sections([size_of::<T>(); 2], false, out, &|sections, out| {
+        for section in sections {
+            let len = section.elements.len();
             vectorized!(_ => out.extend(len, |_| arithmetic.empty()));
             let totals = out.last(len);
-            adder.add_slab(&slab, totals);
+            adder.add_section(&section, totals);
             vectorized!(_ => totals.iter_mut().for_each(|total| *total = finish(*total)));
         }
     })
@@ -168,10 +168,10 @@ struct Adder<'a, C: Accumulate> {
 }
 
 impl<C: Accumulate> Adder<'_, C> {
-    fn add_slab(&self, slab: &Slab, totals: &mut [C::Total]) {
-        let layers = slab.axes.iter().map(|wanted| wanted.layers.len());
+    fn add_section(&self, section: &Section, totals: &mut [C::Total]) {
+        let layers = section.axes.iter().map(|wanted| wanted.layers.len());
         if layers.clone().fold(1, usize::saturating_mul) <= IN_TURN {
-            return self.push.for_each_nest(slab, &mut |nest| {
+            return self.push.for_each_nest(section, &mut |nest| {
                 if !(self.skips_interior && nest.is_interior) {
                     self.add_nest(nest, totals);
                 }
@@ -180,12 +180,12 @@ impl<C: Accumulate> Adder<'_, C> {
         // Many windows lie over each element.
         let (axis, count) =
             layers.enumerate().max_by_key(|&(_, count)| count).expect("there is an axis");
-        let [mut first, mut second] = [slab.clone(), slab.clone()];
-        let middle = slab.axes[axis].layers.start + count / 2;
+        let [mut first, mut second] = [section.clone(), section.clone()];
+        let middle = section.axes[axis].layers.start + count / 2;
         (first.axes[axis].layers.end, second.axes[axis].layers.start) = (middle, middle);
         let halves = [first, second];
-        self.in_halves(self.push.terms_of(slab), totals, &|half, totals| {
-            self.add_slab(&halves[half], totals)
+        self.in_halves(self.push.terms_of(section), totals, &|half, totals| {
+            self.add_section(&halves[half], totals)
         });
     }
 

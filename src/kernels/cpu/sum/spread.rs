@@ -7,7 +7,7 @@ use super::{
     accumulate::{ElementBits, Keys},
     mean::Divisors,
     push,
-    slabs::Push,
+    sections::Push,
 };
 use crate::{
     error::{Call, Error},
@@ -53,11 +53,11 @@ fn of_mean(call: Call, grad: &View, moved: &Move, shape: &Shape) -> Result<Tenso
         let grads = Stream::new(grad.bytes, dtype.size(), &whole);
         with_type!(floats, dtype, T => {
             type A = <T as Float>::Real;
-            push.in_slabs([size_of::<T>(), size_of::<A>()], true, out, &|slabs, out| {
+            push.in_sections([size_of::<T>(), size_of::<A>()], true, out, &|sections, out| {
                 let (mut divisors, mut scratch) = (Divisors::<A>::new(&push), Scratch::new());
-                for slab in slabs {
-                    let shares = scratch.stage(|out| widen::<A>(&grads, dtype, slab.elements.clone(), out));
-                    divisors.divide(&slab, shares);
+                for section in sections {
+                    let shares = scratch.stage(|out| widen::<A>(&grads, dtype, section.elements.clone(), out));
+                    divisors.divide(&section, shares);
                     narrow_into(shares, dtype, out);
                 }
             })

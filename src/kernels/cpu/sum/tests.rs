@@ -114,7 +114,7 @@ fn windows_under_every_border() {
 }
 
 #[test]
-fn windows_across_slabs() {
+fn windows_across_sections() {
     for seed in 0..24 {
         let draw = &mut Draw(seed);
         let lens = if seed % 2 == 0 {

@@ -1,4 +1,4 @@
-//! Cuts a push's result into slabs, and lists the nests of loops that fill each.
+//! Cuts a push's result into sections, and lists the nests of loops that fill each.
 
 use std::ops::Range;
 
@@ -17,11 +17,11 @@ use crate::{
 /// The most terms that are added to a total one after another. Longer sums are split in halves,
 /// which keeps them accurate and lets threads share them.
 pub(super) const IN_TURN: usize = 128;
-/// The most bytes of a slab, and about the most of its terms. The L2 cache holds both.
-const SLAB: usize = 64 << 10;
-const TERMS_OF_SLAB: usize = 256 << 10;
-/// With fewer elements in a slab, listing its nests would take longer than running them.
-const SMALLEST_SLAB: usize = 1024;
+/// The most bytes of a section, and about the most of its terms. The L2 cache holds both.
+const SECTION: usize = 64 << 10;
+const TERMS_OF_SECTION: usize = 256 << 10;
+/// With fewer elements in a section, listing its nests would take longer than running them.
+const SMALLEST_SECTION: usize = 1024;
 
 /// A move, applied to the strides of the tensor that is pushed.
 pub(super) struct Push<'a> {
@@ -39,7 +39,7 @@ pub(super) struct Push<'a> {
 /// A contiguous part of the result that is completed while it is in the cache: some indices of one
 /// axis, at one index of each axis before it.
 #[derive(Clone)]
-pub(super) struct Slab {
+pub(super) struct Section {
     /// Where it lies in the flattened result.
     pub elements: Range<usize>,
     pub axes: SmallVec<[Wanted; 6]>,
@@ -78,7 +78,7 @@ impl<'a> Push<'a> {
 
     /// What a pull reads to give each element its own term from the interior, if the move is a pad.
     ///
-    /// Long sums are left out. Halving one adds zeros to the elements around it, as far as the slab
+    /// Long sums are left out. Halving one adds zeros to the elements around it, as far as the section
     /// goes, so the sign of a zero that was copied would depend on how the result is cut.
     pub fn crop(&self) -> Option<Source> {
         let mut source = Source::view(self.offset, []);
@@ -88,43 +88,43 @@ impl<'a> Push<'a> {
         (!self.may_be_long()).then_some(source)
     }
 
-    /// Fills `out` slab by slab, on several threads if there is enough work.
+    /// Fills `out` section by section, on several threads if there is enough work.
     ///
     /// `sizes` are the bytes of a term and of a total. Totals that are `staged` must fit a scratch
-    /// buffer. Each thread gives `write` the slabs of its part of the result.
-    pub fn in_slabs<'o>(
+    /// buffer. Each thread gives `write` the sections of its part of the result.
+    pub fn in_sections<'o>(
         &self,
         [term, total]: [usize; 2],
         staged: bool,
         out: Writer<'o>,
-        write: &(dyn Fn(&mut dyn Iterator<Item = Slab>, &mut Writer) + Sync),
+        write: &(dyn Fn(&mut dyn Iterator<Item = Section>, &mut Writer) + Sync),
     ) -> Written<'o> {
         let (width, bytes) = (out.room() / self.len(), self.terms.saturating_mul(term));
-        let room = if staged || self.may_be_long() { SCRATCH } else { SLAB };
+        let room = if staged || self.may_be_long() { SCRATCH } else { SECTION };
         let most =
-            (TERMS_OF_SLAB / bytes.div_ceil(self.len())).max(SMALLEST_SLAB).min(room / total);
-        // Slabs are cut along the first axis whose steps are small enough.
+            (TERMS_OF_SECTION / bytes.div_ceil(self.len())).max(SMALLEST_SECTION).min(room / total);
+        // Sections are cut along the first axis whose steps are small enough.
         let is_cut =
             |axis: usize| self.axes[axis].map.input > 1 && 2 * self.strides[axis] as usize <= most;
         let cut = (0..self.axes.len()).find(|&axis| is_cut(axis)).unwrap_or(self.axes.len() - 1);
         let (step, len) = (self.strides[cut] as usize, self.axes[cut].map.input);
         // Threads must not share out the elements of a short row, whose terms share cache lines.
         let is_row = step == 1 && cut + 1 == self.axes.len() && self.axes[cut].map.is_keep();
-        let unit = if is_row { len.min(SMALLEST_SLAB) } else { step };
+        let unit = if is_row { len.min(SMALLEST_SECTION) } else { step };
         let moves = out.room().midpoint(bytes);
         out.in_parts(unit * width, moves, |part, out| {
             let (mut at, end) = (part.start / width / step, part.end / width / step);
-            let mut slabs = std::iter::from_fn(|| {
+            let mut sections = std::iter::from_fn(|| {
                 let count = (most / step).min(end - at).min(len - at % len);
                 at += count;
-                (count > 0).then(|| self.slab(cut, at - count, count))
+                (count > 0).then(|| self.section(cut, at - count, count))
             });
-            write(&mut slabs, out)
+            write(&mut sections, out)
         })
     }
 
-    /// The slab of `count` steps along the axis `cut`, which follows `skipped` such steps.
-    fn slab(&self, cut: usize, skipped: usize, count: usize) -> Slab {
+    /// The section of `count` steps along the axis `cut`, which follows `skipped` such steps.
+    fn section(&self, cut: usize, skipped: usize, count: usize) -> Section {
         let step = self.strides[cut] as usize;
         let wanted = |(index, (axis, &stride)): (usize, (&PushAxis, &isize))| {
             let first = || skipped * step / stride as usize % axis.map.input;
@@ -135,32 +135,32 @@ impl<'a> Push<'a> {
             };
             Wanted { elements, layers: 0..axis.layers(), stride }
         };
-        Slab {
+        Section {
             elements: skipped * step..(skipped + count) * step,
             axes: self.axes.iter().zip(&self.strides).enumerate().map(wanted).collect(),
         }
     }
 
-    /// The slab of one element.
-    pub fn element(&self, index: usize) -> Slab {
-        self.slab(self.axes.len() - 1, index, 1)
+    /// The section of one element.
+    pub fn element(&self, index: usize) -> Section {
+        self.section(self.axes.len() - 1, index, 1)
     }
 
-    /// About how many terms a slab has.
-    pub fn terms_of(&self, slab: &Slab) -> usize {
+    /// About how many terms a section has.
+    pub fn terms_of(&self, section: &Section) -> usize {
         let share = |(axis, wanted): (&PushAxis, &Wanted)| axis.layers() / wanted.layers.len();
-        let shares: usize = self.axes.iter().zip(&slab.axes).map(share).product();
-        (self.terms / self.len()).saturating_mul(slab.elements.len()) / shares
+        let shares: usize = self.axes.iter().zip(&section.axes).map(share).product();
+        (self.terms / self.len()).saturating_mul(section.elements.len()) / shares
     }
 
-    /// Calls `visit` on nests that hold each term of the slab once. Their offsets in the result count
-    /// from the slab's start.
-    pub fn for_each_nest(&self, slab: &Slab, visit: &mut dyn FnMut(&Nest)) {
+    /// Calls `visit` on nests that hold each term of the section once. Their offsets in the result count
+    /// from the section's start.
+    pub fn for_each_nest(&self, section: &Section, visit: &mut dyn FnMut(&Nest)) {
         let outer = Nest::at(self.offset);
         if self.runs_per_item.is_none() {
-            return self.nests_from(0, &slab.axes, self.ends, &outer, visit);
+            return self.nests_from(0, &section.axes, self.ends, &outer, visit);
         }
-        let (mut axes, items) = (slab.axes.clone(), slab.axes[0].elements.clone());
+        let (mut axes, items) = (section.axes.clone(), section.axes[0].elements.clone());
         for item in items.clone() {
             axes[0].elements = item..item + 1;
             let starts = [(item - items.start) as isize * self.strides[0], self.offset];
