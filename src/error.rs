@@ -54,6 +54,11 @@ impl Error {
         Self { op, kind, message }
     }
 
+    /// The same error, for an op that does another as one of its steps.
+    pub(crate) fn of_op(self, op: &'static str) -> Self {
+        Self { op, ..self }
+    }
+
     pub(crate) fn read_failed(op: &'static str, cause: impl fmt::Display) -> Self {
         let message = format!("reading from the device failed: {cause}");
         Self::new(op, ErrorKind::Device, message)

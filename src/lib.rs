@@ -2,6 +2,7 @@
 //! [docs/porting.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/porting.md
 //! [docs/patterns.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/patterns.md
 //! [docs/batching.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/batching.md
+//! [docs/windows.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/windows.md
 //! [docs/semantics.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/semantics.md
 //! [docs/performance.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/performance.md
 //! [docs/examples.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/examples.md
@@ -47,6 +48,9 @@ pub use ops::{
         Side, StackOptions, pad_stack, pad_stack_with_lengths, try_pad_stack,
         try_pad_stack_with_lengths,
     },
+    windows::{
+        Margins, Steps, Windows, WindowsExt, overlap_add_output_shape, windows_output_shape,
+    },
 };
 pub use task::ImageFilter;
 
@@ -83,8 +87,8 @@ pub mod backend {
 pub mod prelude {
     pub use crate::{
         BlockOrder, Border, CyclicShiftExt, DepthSpaceExt, ImageExt, ImageOptions, NormalizeExt,
-        PadExt, Pads, PatternExt, RepeatExt, SliceSumExt, StackOptions, image_batch,
-        image_from_bytes, image_into_bytes, pad_stack,
+        PadExt, Pads, PatternExt, RepeatExt, SliceSumExt, StackOptions, Windows, WindowsExt,
+        image_batch, image_from_bytes, image_into_bytes, pad_stack,
     };
 }
 
@@ -99,3 +103,7 @@ struct PatternGuide;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/batching.md")]
 struct BatchingGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/windows.md")]
+struct WindowsGuide;

@@ -11,11 +11,13 @@ mod depth_space;
 mod normalize;
 mod pad;
 mod pattern;
+mod windows;
 
 pub use depth_space::{DepthToSpace, DepthToSpaceConfig, SpaceToDepth, SpaceToDepthConfig};
 pub use normalize::{ImageNormalize, ImageNormalizeConfig};
 pub use pad::{Pad, PadConfig};
 pub use pattern::{Rearrange, RearrangeConfig, Reduce, ReduceConfig, Repeat, RepeatConfig};
+pub use windows::{Fold, FoldConfig, Unfold, UnfoldConfig};
 
 /// Displays a module on one line, with these fields in these formats.
 macro_rules! display {

@@ -15,3 +15,4 @@ pub(crate) mod slice_sum;
 pub(crate) mod stack;
 pub(crate) mod stored;
 mod tensor;
+pub(crate) mod windows;

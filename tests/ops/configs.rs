@@ -342,3 +342,25 @@ fn one_value_stands_for_a_list_as_in_the_methods() {
     assert!(ImageOptions::load_binary(br#"{"std": true}"#).is_err());
     assert!(StackOptions::load_binary(br#"{"fill": "1e999"}"#).is_err());
 }
+
+#[test]
+fn windows_are_stored() {
+    let window = Windows::new([3, 5])
+        .with_stride([2, 1])
+        .with_dilation(2)
+        .with_padding([(1, 0), (2, 2)])
+        .with_border([Border::constant(-0.5), Border::Reflect])
+        .with_reduction(Reduce::Mean);
+    let fold = FoldConfig::new(window.clone(), vec![8, 9]);
+    assert_eq!(load::<FoldConfig>(include_str!("../fixtures/configs/fold.json")), fold);
+    check_anywhere(fold.clone());
+    check_keys(fold);
+    check_anywhere(window.clone().with_dims([-1, 0]));
+    check_anywhere(UnfoldConfig::new(window.clone()));
+    check_keys(UnfoldConfig::new(window));
+
+    assert_eq!(load::<Windows>(r#"{"size": [3, 3]}"#), Windows::new([3, 3]));
+    let short = r#"{"size": [3, 3], "stride": 2, "padding": [1, 2], "borders": "edge"}"#;
+    let want = Windows::new([3, 3]).with_stride(2).with_padding([1, 2]).with_border(Border::Edge);
+    assert_eq!(load::<Windows>(short), want);
+}

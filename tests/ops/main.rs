@@ -47,3 +47,4 @@ mod threads;
 mod thresholds;
 mod values;
 mod whole_range;
+mod windows;

@@ -194,7 +194,7 @@ fn shifts() -> Calls {
     (shapes(1..=6, 4000), vec((-80..80isize, -6..6isize), 1..4)).prop_map(call).boxed()
 }
 
-fn moving_borders() -> impl Strategy<Value = Border> + Clone {
+pub fn moving_borders() -> impl Strategy<Value = Border> + Clone {
     prop_oneof![
         1 => (0..2u8, 0..2u8).prop_map(|(before, after)| Border::Constant(before.into(), after.into())),
         3 => select(&[Border::Edge, Border::Reflect, Border::Symmetric, Border::Wrap][..]),

@@ -50,15 +50,15 @@ impl Array {
         Self { shape: shape.to_vec(), terms: values.iter().enumerate().map(term).collect() }
     }
 
-    fn from_fn(shape: Vec<usize>, f: impl FnMut(Vec<usize>) -> Term) -> Self {
+    pub fn from_fn(shape: Vec<usize>, f: impl FnMut(Vec<usize>) -> Term) -> Self {
         Self { terms: indices(&shape).map(f).collect(), shape }
     }
 
-    fn flat(&self, index: &[usize]) -> usize {
+    pub fn flat(&self, index: &[usize]) -> usize {
         index.iter().zip(&self.shape).fold(0, |flat, (i, len)| flat * len + i)
     }
 
-    fn at(&self, index: &[usize]) -> Term {
+    pub fn at(&self, index: &[usize]) -> Term {
         self.terms[self.flat(index)].clone()
     }
 
@@ -90,6 +90,7 @@ pub fn apply(op: &Op, x: Array, other: Option<Array>, dtype: DType) -> Array {
         Op::DepthToSpace(blocks) => depth_to_space(blocks, &x),
         Op::SpaceToDepth(blocks) => space_to_depth(blocks, &x),
         Op::Pattern(pattern) => crate::patterns::reference::apply(pattern, &x),
+        Op::Sliding(sliding) => crate::windows::reference::apply(sliding, x, dtype),
         Op::Repeat { dim: None, counts } => {
             repeat(Array { shape: vec![x.terms.len()], ..x }, 0, counts, None)
         }

@@ -8,6 +8,7 @@ mod panics;
 pub mod pattern;
 pub mod subject;
 pub mod tensor;
+pub mod windows;
 
 use burn::tensor::{DType, Device};
 pub use panics::catch;

@@ -11,13 +11,14 @@ use burn_shapeops::{Fill, prelude::*};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{pattern::Pattern, tensor::Any};
+use super::{pattern::Pattern, tensor::Any, windows::Sliding};
 
 #[derive(Clone, Debug)]
 pub enum Op {
     DepthToSpace(Blocks),
     SpaceToDepth(Blocks),
     Pattern(Pattern),
+    Sliding(Sliding),
     Repeat { dim: Option<isize>, counts: Vec<i64> },
     RepeatTensor { dim: isize, counts: Vec<i64>, output_size: Option<usize> },
     Pad { widths: Vec<(i64, i64)>, borders: Vec<Border> },
@@ -79,7 +80,7 @@ pub fn fill(value: &Value) -> Fill {
     }
 }
 
-fn border(args: &Value, axis: usize) -> Border {
+pub fn border(args: &Value, axis: usize) -> Border {
     let pair = |key: &str| match &args[key] {
         Value::Array(pairs) => [&pairs[axis][0], &pairs[axis][1]],
         both => [both; 2],
@@ -123,6 +124,7 @@ impl Op {
             "rearrange" | "repeat_pattern" | "reduce_pattern" => {
                 Self::Pattern(Pattern::parse(name, args))
             }
+            "windows" | "overlap_add" => Self::Sliding(Sliding::parse(name, args)),
             "repeat" => {
                 let counts = args["counts"]
                     .as_i64()
@@ -159,6 +161,7 @@ impl Op {
             Self::DepthToSpace(_) => "depth_to_space",
             Self::SpaceToDepth(_) => "space_to_depth",
             Self::Pattern(pattern) => pattern.name(),
+            Self::Sliding(sliding) => sliding.name(),
             Self::Repeat { .. } | Self::RepeatTensor { .. } => "repeat_interleave",
             Self::Pad { .. } => "pad",
             Self::CyclicShift { .. } => "cyclic_shift",
@@ -224,6 +227,7 @@ impl Op {
             Self::DepthToSpace(blocks) => x.depth_to_space(&blocks.block, blocks.order()),
             Self::SpaceToDepth(blocks) => x.space_to_depth(&blocks.block, blocks.order()),
             Self::Pattern(pattern) => return pattern.apply(x),
+            Self::Sliding(sliding) => return sliding.apply(x),
             Self::Repeat { dim: None, counts } => {
                 return Any(x.repeat_interleave_flat(counts).into_dispatch());
             }

@@ -85,6 +85,15 @@ impl Pattern {
         Self::new(op, args["pattern"].as_str().expect("a pattern"), &sizes)
     }
 
+    pub fn with_sizes<'a>(&self, sizes: impl Iterator<Item = (&'a str, usize)>) -> Self {
+        Self { sizes: sizes.map(|(name, len)| (lasting(name), len)).collect(), ..self.clone() }
+    }
+
+    /// The result's rank, for an input of this one.
+    pub fn output_rank(&self, input: usize) -> usize {
+        self.ranks[input]
+    }
+
     /// The name that the op's errors begin with.
     pub fn name(&self) -> &'static str {
         match self.op {

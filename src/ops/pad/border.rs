@@ -85,7 +85,7 @@ impl From<PadMode> for Border {
 /// assert_eq!(Borders::from(1.5), Borders::from([Border::constant(1.5)]));
 /// ```
 #[derive(Clone, Debug, PartialEq)]
-pub struct Borders(pub(super) SmallVec<[Border; 2]>);
+pub struct Borders(pub(crate) SmallVec<[Border; 2]>);
 
 impl Borders {
     fn from_list(borders: &[Border]) -> Self {

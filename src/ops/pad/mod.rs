@@ -11,7 +11,7 @@ pub use border::{Border, Borders};
 pub use fill::Fill;
 pub use pads::{Pads, Widths};
 pub use plan::PadPlan;
-pub(crate) use plan::check_arguments;
+pub(crate) use plan::{check_arguments, moving_edge};
 
 use super::{
     args::Integer,

@@ -22,7 +22,7 @@ use crate::{
 /// assert_eq!(Widths::from(2usize), Widths::from((2, 2)));
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-pub struct Widths(pub(super) i128, pub(super) i128);
+pub struct Widths(pub(crate) i128, pub(crate) i128);
 
 impl<'de> Deserialize<'de> for Widths {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -121,6 +121,22 @@ pub(crate) fn check_arguments(
     borders.iter().take(named).try_for_each(|border| method(call, DType::F64, border, 1).map(drop))
 }
 
+/// What a border puts beyond an axis, or `None` if that takes arithmetic.
+pub(crate) fn moving_edge(
+    call: Call,
+    dtype: DType,
+    border: &Border,
+) -> Result<Option<Edge>, Error> {
+    // The length matters only to a border with arithmetic, which on one element may need none.
+    Ok(match method(call, dtype, border, 2)? {
+        BorderMethod::Moved(edge) => Some(edge),
+        BorderMethod::Computed(BorderFormula::Constant(values)) => {
+            Some(Edge::Constant(values.map(|value| value.bits(dtype))))
+        }
+        BorderMethod::Computed(_) => None,
+    })
+}
+
 fn check_count(call: Call, pads: &Pads, named: usize, borders: &[Border]) -> Result<(), Error> {
     ensure!(
         call,

@@ -23,20 +23,16 @@ impl Member {
     }
 }
 
-/// The task that regroups sub-axes of these lengths, where no axis's length overflows. It repeats
-/// along those that the input lacks, or has `reducer` run along those that the output lacks.
+/// The task that regroups sub-axes of these lengths from the input's axes into the output's. It
+/// repeats along a sub-axis that the input lacks, and `reducer` runs along one that the output lacks.
+/// The caller has checked that no axis's length overflows.
 pub(crate) fn lower(
     lens: &[usize],
     (input_shape, input): (&[usize], &[Member]),
     (output_shape, output): (&[usize], &[Member]),
     reducer: Option<Reducer>,
 ) -> Task {
-    let unplaced = |&len: &usize| SubAxis::new(len, Place::ABSENT, Place::ABSENT);
-    let mut sub_axes: Vec<_> = lens.iter().map(unplaced).collect();
-    places(lens, input).for_each(|(i, place)| sub_axes[i].from = place);
-    places(lens, output).for_each(|(i, place)| sub_axes[i].to = place);
-    let sub_axes = in_output_order(sub_axes);
-
+    let sub_axes = sub_axes(lens, input, output);
     let reduces = sub_axes.last().is_some_and(|last| last.to == Place::ABSENT);
     let in_place = || {
         sub_axes.iter().all(|sub_axis| sub_axis.from != Place::ABSENT)
@@ -49,6 +45,15 @@ pub(crate) fn lower(
         _ if in_place() => Task::Reshape,
         _ => Task::Pull(Move::of_sub_axes(input_shape, sub_axes)),
     }
+}
+
+/// The sub-axes of these lengths, each with its place in the input and in the output.
+pub(super) fn sub_axes(lens: &[usize], input: &[Member], output: &[Member]) -> Vec<SubAxis> {
+    let unplaced = |&len: &usize| SubAxis::new(len, Place::ABSENT, Place::ABSENT);
+    let mut sub_axes: Vec<_> = lens.iter().map(unplaced).collect();
+    places(lens, input).for_each(|(i, place)| sub_axes[i].from = place);
+    places(lens, output).for_each(|(i, place)| sub_axes[i].to = place);
+    in_output_order(sub_axes)
 }
 
 /// Each member's sub-axis and place.

@@ -5,6 +5,7 @@ mod check;
 pub(super) mod lower;
 mod op;
 mod plan;
+mod rearrangement;
 mod request;
 mod resolve;
 mod syntax;
@@ -18,6 +19,7 @@ use burn::{
 
 pub use op::{PatternOp, Reduce};
 pub use plan::PatternPlan;
+pub(crate) use rearrangement::Rearrangement;
 
 use self::{request::Request, resolve::Resolved, syntax::Pattern};
 use super::tensor::{self, Sealed, operand, primitive};

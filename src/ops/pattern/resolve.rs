@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::{
     check::{KnownLengths, known_lengths},
-    lower::{Member, Members, lower},
+    lower::{Member, Members, lower, sub_axes},
     op::{PatternOp, Reduce},
     request::Request,
     syntax::{MAX_AXES, Pattern, PatternSide, too_many_axes},
@@ -15,7 +15,7 @@ use super::{
 use crate::{
     error::{Error, ensure},
     ops::{args::fits, plan::Plan},
-    task::Kernel,
+    task::{Kernel, SubAxis},
 };
 
 /// The length of each of a pattern's names, and then of each axis under its ellipsis.
@@ -25,6 +25,8 @@ type SubAxisLengths = SmallVec<[usize; 12]>;
 #[derive(Debug)]
 pub(super) struct Resolved {
     pub plan: Plan,
+    /// What the plan was made from, for an op that builds the pattern into a pass of its own.
+    pub sub_axes: Vec<SubAxis>,
     /// Whether the pattern drops an axis, even one of length 1.
     drops: bool,
 }
@@ -62,7 +64,7 @@ impl Resolved {
         let task = lower(&lens, (request.shape, &left), (&output, &right), request.op.reducer());
         let input = request.shape.iter().copied().collect();
         let kernel = Kernel::new(request.op.name(), input, output, task);
-        Ok(Self { plan: Plan::of_kernel(kernel), drops })
+        Ok(Self { plan: Plan::of_kernel(kernel), sub_axes: sub_axes(&lens, &left, &right), drops })
     }
 
     pub fn check_dtype(&self, request: &Request, dtype: DType) -> Result<(), Error> {

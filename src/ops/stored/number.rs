@@ -81,6 +81,7 @@ where
 }
 
 /// An `i128` or an `f64` that can be read from serde's buffer too.
+#[derive(Clone)]
 pub(crate) struct Stored<T>(pub T);
 
 impl<'de> Deserialize<'de> for Stored<i128> {

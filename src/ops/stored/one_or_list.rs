@@ -13,12 +13,24 @@ use serde::{
 use super::number::Stored;
 
 /// serde's `untagged` would read the same, but its error does not say which value was wrong.
+#[derive(Clone, Debug)]
 pub(crate) enum OneOrList<T> {
     One(T),
     List(Vec<T>),
 }
 
 impl<T> OneOrList<T> {
+    /// The list, or the one value `len` times.
+    pub fn into_each(self, len: usize) -> Vec<T>
+    where
+        T: Clone,
+    {
+        match self {
+            Self::One(value) => vec![value; len],
+            Self::List(values) => values,
+        }
+    }
+
     pub fn into_list(self) -> Vec<T> {
         match self {
             Self::One(value) => vec![value],
