@@ -10,6 +10,8 @@ mod copy;
 mod draw;
 #[path = "ops/draw_images.rs"]
 mod draw_images;
+#[path = "ops/draw_windows.rs"]
+mod draw_windows;
 #[path = "ops/memory.rs"]
 mod memory;
 #[path = "ops/report.rs"]
@@ -20,6 +22,8 @@ mod stock;
 mod stock_batches;
 #[path = "ops/stock_patterns.rs"]
 mod stock_patterns;
+#[path = "ops/stock_windows.rs"]
+mod stock_windows;
 #[path = "ops/subject.rs"]
 mod subject;
 #[path = "../tests/support/mod.rs"]
@@ -92,6 +96,8 @@ enum Family {
     Core,
     /// `image_batch` on photos that it crops and resizes
     Images,
+    /// `windows` and `overlap_add`
+    Windows,
 }
 
 impl Args {
@@ -104,6 +110,7 @@ impl Args {
             (None, Some(count)) => match self.family {
                 Family::Core => draw::workloads(count.into(), self.seed),
                 Family::Images => draw_images::workloads(count.into(), self.seed),
+                Family::Windows => draw_windows::workloads(count.into(), self.seed),
             },
             (None, None) if self.sweeps => sweeps::all(),
             (None, None) => serde_json::from_str(include_str!("workloads.json"))?,

@@ -19,9 +19,9 @@ const OPS: [(&str, usize); 7] = [
     ("normalize", 6),
     ("slice_sum", 10),
 ];
-const OUTPUT_BYTES: RangeInclusive<usize> = 256 << 10..=64 << 20;
+pub const OUTPUT_BYTES: RangeInclusive<usize> = 256 << 10..=64 << 20;
 
-const CHANNELS: &[usize] = &[1, 2, 3, 3, 3, 4, 6, 8, 12, 16, 24, 32, 64, 96, 128];
+pub const CHANNELS: &[usize] = &[1, 2, 3, 3, 3, 4, 6, 8, 12, 16, 24, 32, 64, 96, 128];
 /// The sides of feature maps in common models. The other sides come from [`SIDES`].
 const COMMON_SIDES: &[usize] = &[7, 14, 28, 32, 56, 64];
 const SIDES: RangeInclusive<usize> = 5..=400;
@@ -31,29 +31,29 @@ const IMAGE_SIDES: RangeInclusive<usize> = 32..=800;
 
 const BLOCKS: &[usize] = &[2, 2, 2, 2, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 8, 14, 16];
 const COUNTS: &[usize] = &[2, 2, 2, 3, 4, 5, 6, 7, 8, 16];
-const MODES: &[&str] =
+pub const MODES: &[&str] =
     &["constant", "constant", "reflect", "reflect", "symmetric", "symmetric", "edge"];
 
 /// A dtype's name and size.
-type Dtype = (&'static str, usize);
-const F32: Dtype = ("f32", 4);
+pub type Dtype = (&'static str, usize);
+pub const F32: Dtype = ("f32", 4);
 const F16: Dtype = ("f16", 2);
 const BF16: Dtype = ("bf16", 2);
 const U8: Dtype = ("u8", 1);
 const I64: Dtype = ("i64", 8);
-const MOVED: &[Dtype] = &[F32, F32, F32, F32, F32, F32, F32, F32, BF16, BF16, F16, U8, U8];
+pub const MOVED: &[Dtype] = &[F32, F32, F32, F32, F32, F32, F32, F32, BF16, BF16, F16, U8, U8];
 const PADDED: &[Dtype] = &[F32, F32, F32, F32, F32, F32, F32, F32, I64, I64, F16, U8];
-const ADDED: &[Dtype] = &[F32, F32, F32, F32, F32, F32, F32, F32, BF16, F16];
+pub const ADDED: &[Dtype] = &[F32, F32, F32, F32, F32, F32, F32, F32, BF16, F16];
 
 /// Of the workloads in f32.
-const BACKWARD_SHARE: f64 = 0.45;
+pub const BACKWARD_SHARE: f64 = 0.45;
 /// Of the workloads of rank 4.
 const PERMUTED_SHARE: f64 = 0.12;
 const CHANNELS_LAST_SHARE: f64 = 0.25;
 
 /// The same `count` and `seed` give the same workloads.
 pub fn workloads(count: usize, seed: u64) -> Vec<Workload> {
-    let mut draw = Draw(StdRng::seed_from_u64(seed));
+    let mut draw = Draw::new(seed);
     let (mut workloads, mut percent) = (Vec::new(), 0);
     for (op, share) in OPS {
         percent += share;
@@ -78,9 +78,13 @@ impl Item {
     }
 }
 
-struct Draw(StdRng);
+pub struct Draw(pub StdRng);
 
 impl Draw {
+    pub fn new(seed: u64) -> Self {
+        Self(StdRng::seed_from_u64(seed))
+    }
+
     fn workload(&mut self, op: &str, index: usize) -> Workload {
         let bytes = self.log_uniform(OUTPUT_BYTES);
         let (item, batch) = loop {
@@ -201,7 +205,7 @@ impl Draw {
         item
     }
 
-    fn sides(&mut self, axes: usize) -> Vec<usize> {
+    pub fn sides(&mut self, axes: usize) -> Vec<usize> {
         let side = |_| match self.0.random_bool(0.4) {
             true => self.one_of(COMMON_SIDES),
             false => self.log_uniform(SIDES),
@@ -209,12 +213,12 @@ impl Draw {
         (0..axes).map(side).collect()
     }
 
-    fn one_of<T: Copy>(&mut self, values: &[T]) -> T {
+    pub fn one_of<T: Copy>(&mut self, values: &[T]) -> T {
         values[self.0.random_range(0..values.len())]
     }
 
     /// Each doubling is as likely as the next.
-    fn log_uniform(&mut self, range: RangeInclusive<usize>) -> usize {
+    pub fn log_uniform(&mut self, range: RangeInclusive<usize>) -> usize {
         let [low, high] = [range.start(), range.end()].map(|&bound| (bound as f64).ln());
         self.0.random_range(low..high).exp().round() as usize
     }

@@ -10,7 +10,7 @@ use burn::{
 use burn_shapeops::{Border, Fill};
 
 use crate::{
-    stock_patterns,
+    stock_patterns, stock_windows,
     support::{
         op::{Blocks, Op, Statistics},
         tensor::Any,
@@ -31,6 +31,7 @@ pub fn forms<'a>(op: &'a Op, shape: &'a [usize], dtype: DType, device: &Device) 
         Op::Pattern(pattern) => {
             stock_patterns::forms(pattern, shape).into_iter().map(unary).collect()
         }
+        Op::Sliding(call) => stock_windows::forms(call, shape, dtype, device),
         Op::Repeat { dim, counts } => repeat(dim.map(axis), counts, shape, device),
         Op::RepeatTensor { dim, counts, .. } => repeat(Some(axis(*dim)), counts, shape, device),
         Op::Pad { widths, borders } => pad(widths, borders, shape, dtype, device),
@@ -52,7 +53,7 @@ pub fn forms<'a>(op: &'a Op, shape: &'a [usize], dtype: DType, device: &Device) 
     }
 }
 
-fn unary<'a>(form: impl Fn(Any) -> Any + 'a) -> Form<'a> {
+pub fn unary<'a>(form: impl Fn(Any) -> Any + 'a) -> Form<'a> {
     Box::new(move |x, _| form(x))
 }
 
@@ -136,7 +137,7 @@ pub fn number(fill: Fill) -> f64 {
     crate::support::op::float(&serde_json::to_value(fill).expect("a fill is JSON"))
 }
 
-fn pad<'a>(
+pub fn pad<'a>(
     widths: &[(i64, i64)],
     borders: &[Border],
     shape: &'a [usize],

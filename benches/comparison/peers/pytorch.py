@@ -12,7 +12,7 @@ import torch.nn.functional as F
 
 from ..settings import Settings
 from ..workload import Json, Workload
-from . import arrays, portable, pytorch_batches
+from . import arrays, portable, pytorch_batches, pytorch_windows
 from .case import Case, Form, Job, Started
 
 MODES = {"constant": "constant", "edge": "replicate", "reflect": "reflect", "wrap": "circular"}
@@ -58,6 +58,8 @@ def forms(case: Case) -> dict[str, Form]:
     match workload.op:
         case "to_tensor" | "normalize":
             return image(workload, device)
+        case "windows" | "overlap_add":
+            return pytorch_windows.forms(workload, device)
         case "depth_to_space" | "space_to_depth":
             own = shuffle(workload)
         case "repeat":
