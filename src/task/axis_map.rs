@@ -141,6 +141,32 @@ impl AxisMap {
         Self::new(rows * last.input, rows * last.output, last.rule)
     }
 
+    /// The map whose outputs are those in `range` of this one, which may slice or pad.
+    pub fn narrowed(&self, range: Range<usize>) -> Self {
+        let (skipped, len) = (range.start, range.len());
+        let Rule::Pad { start, padding } = self.rule else {
+            let (start, step) = self.window();
+            let start = start.wrapping_add_signed(skipped as isize * step);
+            return Self::stepped(self.input, len, start, step);
+        };
+        let Padding { before, kept, edge } = padding;
+        if before <= skipped && range.end <= before + kept {
+            return Self::stepped(self.input, len, start + skipped - before, 1);
+        }
+        if let Some(Cycle { period, .. }) = padding.cycle() {
+            // The kept elements come round again after each period.
+            let again = || (skipped - before).next_multiple_of(period) - (skipped - before);
+            let before = before.checked_sub(skipped).unwrap_or_else(again);
+            return Self::pad(self.input, len, start, Padding { before, ..padding });
+        }
+        // The kept elements outside the range are dropped, but for one that an edge repeats.
+        let fewest = usize::from(edge == Edge::Replicate);
+        let dropped = skipped.saturating_sub(before).min(kept - fewest);
+        let before = before.saturating_sub(skipped).min(len);
+        let kept = (kept - dropped).min(len - before).max(fewest);
+        Self::pad(self.input, len, start + dropped, Padding { before, kept, edge })
+    }
+
     /// The map that puts each element back, with zeros around, if none is read twice.
     pub fn inverse(&self) -> Option<Self> {
         let (start, before, kept) = match self.rule {

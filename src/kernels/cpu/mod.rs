@@ -148,6 +148,9 @@ fn fresh(kernel: &Kernel, x: &View, extra: &Extra<View>) -> Result<TensorData, E
             };
             pull::each(maps[0].input, width, item, out)
         }),
+        Task::Pull(moved) if !moved.is_separable() => {
+            new(&mut |out| pull::windows::run(x, moved, out))
+        }
         Task::Pull(moved) => new(&mut |out| {
             pull::run(x.bytes, width, &mut Source::new(x.offset, &x.strides, moved), ends, out)
         }),

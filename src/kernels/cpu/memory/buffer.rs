@@ -4,6 +4,7 @@
 //! into. So no output is zeroed first, and none can be returned with a gap.
 
 use std::{
+    marker::PhantomData,
     mem::MaybeUninit,
     ops::{Deref, DerefMut, Range},
 };
@@ -36,11 +37,10 @@ pub(crate) fn filled<T: Pod>(
         if cfg!(debug_assertions) {
             slots.fill(MaybeUninit::new(POISON));
         }
-        let whole = (slots.as_ptr().addr(), slots.len());
-        let written = write(Writer { slots, len: 0 });
-        assert_eq!((written.as_ptr().addr(), written.len()), whole, "another buffer was written");
+        write(Writer::new(slots));
     });
-    // SAFETY: `written` was these very bytes, and any bytes are a valid `T`.
+    // SAFETY: `write` returned a `Written`, which only the writer that it was given turns into, and
+    // only when it is full. Any bytes are a valid `T`.
     unsafe { buffer.set_len(len) };
     buffer
 }
@@ -58,20 +58,36 @@ impl Scratch {
     /// What `write` appends to an empty buffer.
     #[inline(always)]
     pub fn stage<T: Pod>(&mut self, write: impl FnOnce(&mut Writer)) -> &mut [T] {
-        let mut writer = Writer { slots: &mut self.0, len: 0 };
-        write(&mut writer);
-        bytemuck::cast_slice_mut(writer.into_prefix())
+        bytemuck::cast_slice_mut(stage_in(&mut self.0, write))
     }
+}
+
+/// What `write` appends to these slots, which are taken to be empty.
+#[inline(always)]
+pub(crate) fn stage_in(
+    slots: &mut [MaybeUninit<u8>],
+    write: impl FnOnce(&mut Writer),
+) -> &mut [u8] {
+    let mut writer = Writer::new(slots);
+    write(&mut writer);
+    writer.into_prefix()
 }
 
 /// Fills memory from its start. The first `len` bytes hold values, and no byte ever loses one.
 pub(crate) struct Writer<'a> {
     slots: &'a mut [MaybeUninit<u8>],
     len: usize,
+    brand: Brand<'a>,
 }
 
-/// All of the memory that a [`Writer`] was given.
-pub(crate) struct Written<'a>(&'a mut [u8]);
+/// All of the memory that a [`Writer`] was given, and the proof that it is full.
+///
+/// Writers are only ever lent to a closure that must work for any lifetime, and the brand keeps one
+/// lifetime from standing in for another. So the compiler sees to it that the `Written` which such a
+/// closure returns came from the writer that it was given.
+pub(crate) struct Written<'a>(&'a mut [u8], Brand<'a>);
+
+type Brand<'a> = PhantomData<fn(&'a ()) -> &'a ()>;
 
 impl Deref for Written<'_> {
     type Target = [u8];
@@ -88,6 +104,11 @@ impl DerefMut for Written<'_> {
 }
 
 impl<'a> Writer<'a> {
+    #[inline(always)]
+    fn new(slots: &'a mut [MaybeUninit<u8>]) -> Self {
+        Self { slots, len: 0, brand: PhantomData }
+    }
+
     /// The bytes that are left to write.
     #[inline(always)]
     pub fn room(&self) -> usize {
@@ -97,7 +118,7 @@ impl<'a> Writer<'a> {
     /// Panics unless every byte has been written.
     pub fn finish(self) -> Written<'a> {
         assert_eq!(self.room(), 0, "a kernel left a gap in its output");
-        Written(self.into_prefix())
+        Written(self.into_prefix(), PhantomData)
     }
 
     #[inline(always)]
@@ -197,6 +218,12 @@ impl<'a> Writer<'a> {
         self.push_front_of([pattern; LINE / 8], bytes);
     }
 
+    /// Appends `bytes` that a kernel writes as if they were all of its output.
+    pub fn append(&mut self, bytes: usize, write: impl for<'b> FnOnce(Writer<'b>) -> Written<'b>) {
+        write(Writer::new(&mut self.slots[self.len..][..bytes]));
+        self.len += bytes;
+    }
+
     /// Fills an empty writer in parts that are multiples of `unit` bytes, on several threads if
     /// the work `moves` enough bytes. `write` gets each part's place, and must fill it.
     #[inline]
@@ -258,12 +285,11 @@ impl<'a> Writer<'a> {
 
     /// Has `write` fill each of `parts`, and panics if it does not.
     #[inline]
-    fn fill_all(
-        parts: impl IntoIterator<Item = &'a mut [MaybeUninit<u8>]>,
+    fn fill_all<'b>(
+        parts: impl IntoIterator<Item = &'b mut [MaybeUninit<u8>]>,
         write: impl FnOnce(&mut [Writer]),
     ) {
-        let mut writers: SmallVec<[_; 4]> =
-            parts.into_iter().map(|slots| Writer { slots, len: 0 }).collect();
+        let mut writers: SmallVec<[_; 4]> = parts.into_iter().map(Writer::new).collect();
         write(&mut writers);
         assert!(writers.iter().all(|part| part.room() == 0), "a kernel left a gap in its output");
     }
@@ -271,7 +297,7 @@ impl<'a> Writer<'a> {
     /// Lends `write` a copy of the writer, which a loop of many small stores can keep in registers.
     #[inline(always)]
     pub fn in_registers<R>(&mut self, write: impl FnOnce(&mut Writer) -> R) -> R {
-        let mut copy = Writer { slots: &mut *self.slots, len: self.len };
+        let mut copy = Writer { len: self.len, ..Writer::new(self.slots) };
         let result = write(&mut copy);
         self.len = copy.len;
         result

@@ -6,11 +6,13 @@
 //! - If the input and the output are contiguous along different axes, a gather would read one element
 //!   from each cache line. Such a source is transposed in tiles instead.
 //!
+//! Windows on a padded axis have no one source, and [`windows`] makes them of two pulls.
 //! A kernel that computes reads its input through a [`Stream`], which gathers a little at a time.
 
 mod gather;
 mod stream;
 mod transpose;
+pub(super) mod windows;
 
 pub(super) use self::{
     gather::Gather,
