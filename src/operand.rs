@@ -117,6 +117,11 @@ impl<B: Backend> Operand<B> {
         }
     }
 
+    /// An int tensor of one element, which is never written. It only names a device to a kernel.
+    pub(crate) fn placeholder(dtype: DType, device: &B::Device) -> Self {
+        Self::Int(B::int_empty([1].into(), device, dtype.into()))
+    }
+
     pub(crate) fn from_data(data: TensorData, device: &B::Device) -> Self {
         let dtype = data.dtype();
         Self::from_data_as(data, dtype, device)

@@ -1,6 +1,6 @@
 //! How bytes move. Nothing here knows `Tensor` or autodiff.
 //!
-//! Each backend's folder has a `run` that takes a kernel, and the same five folders under it.
+//! Each backend's folder has a `run` that takes a kernel, and a `pull` and a `push` under it.
 
 pub(crate) mod cpu;
 #[cfg(feature = "cube")]

@@ -52,6 +52,7 @@ impl Order {
             Task::Reshape
             | Task::Spread(..)
             | Task::Scan { .. }
+            | Task::Constant { .. }
             | Task::Pad(_)
             | Task::PadAdjoint(_) => false,
         };
@@ -97,6 +98,7 @@ impl Order {
             Task::Reshape
             | Task::Spread(..)
             | Task::Scan { .. }
+            | Task::Constant { .. }
             | Task::Pad(_)
             | Task::PadAdjoint(_) => unreachable!("{:?} has no order", kernel.task),
         };

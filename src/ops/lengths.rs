@@ -1,16 +1,16 @@
 //! Where the items of a padded batch lie, as lengths or as a mask.
 
-use std::ops::Range;
+use std::{ops::Range, sync::Arc};
 
 use burn::{
     backend::{Dispatch, DispatchTensor, TensorMetadata},
-    tensor::{AsIndex, Bool, DType, Device, Int, Shape, Tensor, TensorData},
+    tensor::{AsIndex, Bool, DType, Device, Int, Shape, Tensor},
 };
 
 use crate::{
     dispatch::{KnownDevice, Operand, route},
     error::{Call, Error, OrPanic, ensure},
-    task::{AxisMap, Edge, Extra, Kernel, Padding, Rule},
+    task::{AxisMap, Edge, Extra, Kernel, Padding, Rule, Task},
 };
 
 /// How much of a padded batch its items take up, along each axis but the first.
@@ -74,7 +74,8 @@ impl Lengths {
         let (axis, count) = (self.countable_axis(dim.as_index()).or_panic(), self.batch[0]);
         let Some(lengths) = self.on_device(axis) else {
             let lengths = (0..count).map(|item| self.known(item, axis).len() as i64);
-            return Tensor::from_data(TensorData::new(lengths.collect(), [count]), &self.device);
+            let dtype = self.device.settings().int_dtype.into();
+            return Tensor::from_dispatch(self.constant(lengths, [count].into(), dtype).int());
         };
         let lengths = Tensor::<2, Int>::from_dispatch(lengths).reshape([count]);
         let lengths = lengths.cast(self.device.settings().int_dtype);
@@ -165,9 +166,20 @@ impl Lengths {
         }
         let spans = (0..count).map(|item| self.known(item, axis));
         let ends = spans.flat_map(|span| [span.start, span.end, len].map(|end| end as i64));
-        let device = self.device.as_dispatch();
-        let dtype = route::run_end_dtype::<Dispatch>(device);
-        Operand::from_data(TensorData::new(ends.collect(), [count, 3]).convert_dtype(dtype), device)
+        let dtype = route::run_end_dtype::<Dispatch>(self.device.as_dispatch());
+        self.constant(ends, [count, 3].into(), dtype)
+    }
+
+    /// Puts integers on the batch's device. A graph could not record a plain upload.
+    fn constant(
+        &self,
+        values: impl Iterator<Item = i64>,
+        shape: Shape,
+        dtype: DType,
+    ) -> Operand<Dispatch> {
+        let x = Operand::placeholder(dtype, self.device.as_dispatch());
+        let task = Task::Constant { values: Arc::new(values.collect()), dtype };
+        route::unary(&Kernel::new(self.op, x.shape(), shape, task), x)
     }
 
     /// Puts the one element along `axis` between two with these bits.

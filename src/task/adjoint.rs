@@ -39,7 +39,7 @@ impl Kernel {
                 dtype,
                 ..affine.clone()
             }),
-            Task::Spread(..) | Task::PadAdjoint(_) | Task::Scan { .. } => {
+            Task::Spread(..) | Task::PadAdjoint(_) | Task::Scan { .. } | Task::Constant { .. } => {
                 unreachable!("{} never records {:?}", self.op, self.task)
             }
         };
@@ -65,6 +65,7 @@ impl Kernel {
             | Task::Push(..)
             | Task::Spread(..)
             | Task::Scan { .. }
+            | Task::Constant { .. }
             | Task::Affine(_)
             | Task::Pad(_)
             | Task::PadAdjoint(_) => return None,
@@ -82,6 +83,7 @@ impl Kernel {
             | Task::Push(_, Reducer::Sum | Reducer::Mean)
             | Task::Spread(..)
             | Task::Scan { .. }
+            | Task::Constant { .. }
             | Task::Affine(_)
             | Task::AddSlice(_)
             | Task::AddInto(_)

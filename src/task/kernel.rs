@@ -49,6 +49,12 @@ pub(crate) enum Task {
         limit: usize,
         dtype: DType,
     },
+    /// These integers, as a tensor of `dtype` on the input's device. A GPU keeps them there, so that
+    /// a graph can record the call. The input's values are not read.
+    Constant {
+        values: Arc<Vec<i64>>,
+        dtype: DType,
+    },
     Affine(Affine),
     /// Adds a slice of the addend to the input.
     AddSlice(Vec<AxisMap>),
@@ -75,7 +81,7 @@ impl Task {
             Self::Pull(moved) | Self::Push(moved, _) | Self::Spread(moved, _) => &moved.maps,
             Self::AddSlice(maps) | Self::AddInto(maps) => maps,
             Self::Pad(pad) | Self::PadAdjoint(pad) => &pad.maps,
-            Self::Reshape | Self::Scan { .. } | Self::Affine(_) => &[],
+            Self::Reshape | Self::Scan { .. } | Self::Constant { .. } | Self::Affine(_) => &[],
         }
     }
 }
@@ -109,6 +115,7 @@ impl Kernel {
             Task::Reshape
             | Task::Spread(..)
             | Task::Scan { .. }
+            | Task::Constant { .. }
             | Task::Affine(_)
             | Task::AddSlice(_)
             | Task::AddInto(_)
@@ -120,7 +127,9 @@ impl Kernel {
     /// The result's dtype, given the input's.
     pub(crate) fn dtype(&self, input: DType) -> DType {
         match self.task {
-            Task::Scan { dtype, .. } | Task::Affine(Affine { dtype, .. }) => dtype,
+            Task::Scan { dtype, .. }
+            | Task::Constant { dtype, .. }
+            | Task::Affine(Affine { dtype, .. }) => dtype,
             Task::Reshape
             | Task::Pull(_)
             | Task::Push(..)
@@ -144,6 +153,7 @@ impl Kernel {
             | Task::Push(..)
             | Task::Spread(..)
             | Task::Scan { .. }
+            | Task::Constant { .. }
             | Task::Pad(_)
             | Task::PadAdjoint(_) => false,
         }
@@ -175,6 +185,7 @@ impl Kernel {
             | Task::Push(..)
             | Task::Spread(_, Reducer::Sum | Reducer::Mean)
             | Task::Scan { .. }
+            | Task::Constant { .. }
             | Task::Affine(_)
             | Task::Pad(_)
             | Task::PadAdjoint(_) => Extra::None,

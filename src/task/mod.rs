@@ -20,7 +20,7 @@ pub(crate) use extra::Extra;
 pub use host_image::ImageFilter;
 pub(crate) use host_image::{HostImage, HostImages};
 pub(crate) use kernel::{Kernel, Task};
-pub(crate) use moves::Move;
+pub(crate) use moves::{Counter, Move};
 pub(crate) use number::Number;
 pub(crate) use stack::Stack;
 pub(crate) use sub_axis::{Place, Reducer, SubAxis};

@@ -1,7 +1,7 @@
 //! What a graph can record, and what becomes of a recording that fails.
 
 use burn::prelude::*;
-use burn_shapeops::{ErrorKind, prelude::*, try_image_into_bytes};
+use burn_shapeops::{ErrorKind, pad_stack_with_lengths, prelude::*, try_image_into_bytes};
 
 use crate::{Gpu, support};
 
@@ -90,4 +90,23 @@ fn a_refused_table_is_not_kept() {
         drop((result, gpu.device.sync()));
         assert_eq!(call().into_data(), TensorData::from(want));
     }
+}
+
+#[test]
+fn lengths_and_masks_are_captured() {
+    let gpu = Gpu::take();
+    let item =
+        |shape: [usize; 2]| Tensor::<2>::from_data(TensorData::full(shape, 1f32), &gpu.device);
+    let items = vec![item([1, 2]), item([2, 1])];
+    let (graph, (rows, mask)) = gpu.capture(|| {
+        let (_, lengths) = pad_stack_with_lengths::<2, 3, _>(items.clone(), &StackOptions::new());
+        // The sum must not be done in place, on the lengths that the device keeps.
+        (lengths.along(1) + 10, lengths.mask_dims::<3>(&[1, 2]))
+    });
+    for _ in 0..2 {
+        // SAFETY: the graph's inputs and outputs are alive, and nothing else uses the device.
+        unsafe { graph.replay() }.unwrap();
+    }
+    assert!(rows.into_data().iter::<i64>().eq([11, 12]));
+    assert!(mask.int().into_data().iter::<i64>().eq([0, 0, 1, 1, 0, 1, 0, 1]));
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use burn::tensor::DType;
+use burn::{prelude::*, tensor::DType};
 use burn_shapeops::prelude::*;
 
 use crate::{
@@ -50,10 +50,13 @@ fn each_path_is_taken() {
     let is_lavapipe = gpu.client.properties().identity.name.contains("llvmpipe");
     let tile = if cfg!(feature = "vulkan") && is_lavapipe { "gather of elements" } else { "tile" };
     let (f32, f16) = (DType::F32, DType::F16);
-    let cases: [(Op, &[usize], DType, &str); 13] = [
+    let cases: [(Op, &[usize], DType, &str); 15] = [
         (Op::SpaceToDepth(blocks(8)), &[2, 32], f32, "split, split"),
         (Op::SpaceToDepth(blocks(9)), &[2, 36], f32, "gather of elements, gather of elements"),
         (Op::SpaceToDepth(blocks(16)), &[2, 256], f32, &format!("{tile}, {tile}")),
+        (Op::SpaceToDepth(blocks(16)), &[2, 256], f16, &format!("{tile}, {tile}")),
+        // Rows of 17 halves are no whole words.
+        (Op::SpaceToDepth(blocks(16)), &[2, 272], f16, &format!("gather of elements, {tile}")),
         (Op::SpaceToDepth(blocks(4)), &[2, 4], f32, "view, view"),
         (pad(8), &[3, 16], f16, "gather of vectors, short sums"),
         (pad(2), &[3, 16], f16, "gather of words, short sums"),
@@ -90,5 +93,12 @@ fn each_path_is_taken() {
         let sum = || drop(Op::SliceSum(0, (1..).into()).apply(tensor(len), Some(tensor(len + 1))));
         assert_eq!(taken(&sum), paths);
     }
+    // RGB pixels that are 16 bytes apart, as CUDA stores them.
+    let samples = Tensor::<1>::from_data(TensorData::new((0..32u8).collect(), [32]), &gpu.device);
+    let pitched = samples.reshape([2, 16]).unfold::<3, _>(1, 3, 4);
+    assert_eq!(taken(&|| drop(pitched.clone().image_to_tensor())), "planes");
+    let planes = pitched.image_to_normalized(0.0, 1.0 / 255.0).round();
+    let want = (0..24).map(|i| (i % 8 * 4 + i / 8) as f32);
+    assert!(planes.into_data().iter::<f32>().eq(want));
     log::set_max_level(log::LevelFilter::Off);
 }

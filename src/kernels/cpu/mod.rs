@@ -160,6 +160,9 @@ fn fresh(kernel: &Kernel, x: &View, extra: &Extra<View>) -> Result<TensorData, E
         Task::Scan { limit, .. } => {
             new(&mut |out| scan::run(x, shape[shape.len() - 1], *limit, out))
         }
+        Task::Constant { values, .. } => {
+            Ok(TensorData::new(values.to_vec(), shape.clone()).convert_dtype(dtype))
+        }
         Task::Affine(affine) => new(&mut |out| affine::run(affine, x, shape, out)),
         Task::AddSlice(maps) => {
             new(&mut |out| sum::add::run(x, extra.as_ref().addend(), maps, out))

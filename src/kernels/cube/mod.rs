@@ -7,12 +7,12 @@
 //! Lavapipe ends a unit's loops without a word once they have made 65,535 turns in all. So each
 //! kernel that loops says what bounds it.
 
+mod add;
 mod affine;
 mod border;
-mod gather;
-mod shuffle;
-mod stack;
-mod sum;
+mod pull;
+mod push;
+mod scan;
 mod support;
 
 use burn::{
@@ -23,34 +23,50 @@ use burn_cubecl::{CubeBackend, kernel::untile, ops::permute, tensor::CubeTensor}
 
 use self::support::{
     axis::RunTable,
-    launch::{is_writable, strides, whole},
+    launch::{MAX_NARROW_INDEX, is_writable, strides, whole},
+    overlap::is_solvable,
+    reads::Reads,
     safe_layout::{safe_strides, with_layout, with_unit_strides},
+    table::{Content, Table},
 };
-pub(crate) use self::{affine::image_buffer, stack::stack, support::limits::limits};
+pub(crate) use self::{affine::image_buffer, pull::stack::stack, support::limits::limits};
 use crate::{
     kernels::trace,
     layout::{self, Order, Source},
-    task::{AxisMap, Extra, Kernel, Move, Task, sub_axis::invert},
+    task::{Extra, Kernel, Move, Task},
 };
 
 /// Whether there is no kernel here for this one, so that the host must run it. `max_bytes` is the
 /// size of the device's largest buffer.
 pub(crate) fn needs_host(kernel: &Kernel, dtype: DType, max_bytes: u64) -> bool {
-    let needs_host = match &kernel.task {
+    if kernel.is_all_zeros() {
+        return false;
+    }
+    match &kernel.task {
         Task::Pad(pad) => border::needs_host(pad),
         Task::PadAdjoint(pad) => {
             border::needs_host(pad) || border::scratch_bytes(&kernel.input, dtype) > max_bytes
         }
+        Task::Pull(moved) | Task::Push(moved, _) | Task::Spread(moved, _) => {
+            has_vast_windows(moved)
+        }
         Task::Reshape
-        | Task::Pull(_)
-        | Task::Push(..)
-        | Task::Spread(..)
         | Task::Scan { .. }
+        | Task::Constant { .. }
         | Task::Affine(_)
         | Task::AddSlice(_)
         | Task::AddInto(_) => false,
+    }
+}
+
+/// Whether a move has windows on an axis, or with steps, too large for a shader's arithmetic.
+fn has_vast_windows(moved: &Move) -> bool {
+    let is_vast = |axis: usize| {
+        let map = &moved.maps[axis];
+        let is_plain = || moved.is_whole(axis) || map.is_keep() && moved.is_partitioned(axis);
+        !is_plain() && (map.output > MAX_NARROW_INDEX || !is_solvable(&moved.counters(axis)))
     };
-    needs_host && !kernel.is_all_zeros()
+    (0..moved.maps.len()).any(is_vast)
 }
 
 /// The result is a view, or the input written over, or in the input's memory order, wherever Burn
@@ -103,6 +119,7 @@ fn as_view(kernel: &Kernel, x: &CubeTensor) -> Option<layout::Strides> {
         | Task::Push(..)
         | Task::Spread(..)
         | Task::Scan { .. }
+        | Task::Constant { .. }
         | Task::Affine(_)
         | Task::AddSlice(_)
         | Task::AddInto(_)
@@ -125,31 +142,26 @@ fn in_memory_order(kernel: &Kernel, strides: &[isize]) -> Option<(Order, Kernel)
 fn launch(kernel: &Kernel, x: CubeTensor, extra: Extra<CubeTensor>, in_place: bool) -> CubeTensor {
     let shape = &kernel.output;
     match &kernel.task {
-        Task::Reshape => shuffle::run(&x, whole(&x), shape),
-        Task::Pull(moved) => match Source::new(0, &strides(&x), moved) {
-            source if source.is_direct() => shuffle::run(&x, source, shape),
-            source => {
-                let table =
-                    RunTable::for_gather(kernel, &x, extra.run_ends().map(gather::contiguous));
-                gather::run(&x, source, table.as_ref(), shape)
-            }
-        },
-        Task::Push(moved, reducer) if moved.only_regroups() => {
-            sum::reduce::run(&x, *reducer, &invert(&moved.sub_axes), shape)
+        Task::Reshape => pull::run(&x, whole(&x).into(), None, shape),
+        Task::Pull(moved) => {
+            let table = RunTable::for_pull(kernel, &x, extra.run_ends().map(pull::contiguous));
+            pull::run(&x, Reads::new(&strides(&x), moved), table.as_ref(), shape)
         }
-        Task::Push(Move { maps, .. }, _) => {
-            let table = RunTable::ends(kernel, &x, extra.run_ends().map(gather::contiguous));
-            let flat = [AxisMap::flatten(maps)];
-            let maps = if maps.len() == x.meta.shape().len() { &maps[..] } else { &flat };
-            sum::gather_sum::run(&x, maps, table.as_ref(), shape, x.dtype)
+        Task::Push(moved, reducer) => {
+            let table = RunTable::ends(kernel, &x, extra.run_ends().map(pull::contiguous));
+            push::run(&x, moved, *reducer, table.as_ref(), shape)
         }
-        Task::Spread(moved, reducer) => {
-            sum::reduce::adjoint(&x, extra.saved(), *reducer, &invert(&moved.sub_axes), shape)
+        Task::Spread(moved, reducer) => push::spread(&x, extra.saved(), moved, *reducer, shape),
+        Task::Scan { limit, .. } => scan::run(&x, shape, *limit),
+        Task::Constant { values, dtype } => {
+            let content = Content::Integers(values.clone());
+            let table = Table { dtype: *dtype, shape: shape.clone(), content }.beside(&x);
+            // The table is shared with the cache, so no op will write over it.
+            CubeTensor::new_contiguous(x.client, x.device, shape.clone(), table, *dtype)
         }
-        Task::Scan { limit, .. } => gather::scan::run(&x, shape, *limit),
         Task::Affine(affine) => affine::run(x, affine, shape, in_place),
-        Task::AddSlice(maps) => sum::add::slice_of_addend(x, &extra.addend(), maps, in_place),
-        Task::AddInto(maps) => sum::add::into_slice(x, &extra.addend(), maps, in_place),
+        Task::AddSlice(maps) => add::slice_of_addend(x, &extra.addend(), maps, in_place),
+        Task::AddInto(maps) => add::into_slice(x, &extra.addend(), maps, in_place),
         Task::Pad(pad) => border::run(&x, pad, shape),
         Task::PadAdjoint(pad) => border::adjoint(x, extra.saved(), pad, shape),
     }

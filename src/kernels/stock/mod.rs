@@ -3,26 +3,27 @@
 //! Gradients come from Burn's autodiff, so each composition is chosen to have the right one.
 //! Most work on a view `[outer, axis, inner]`, which keeps clear of backends' rank limits.
 
+mod add;
 mod affine;
 mod border;
-mod gather;
-mod shuffle;
+mod pull;
+mod push;
+mod scan;
 pub(crate) mod stack;
-mod sum;
 mod support;
 #[cfg(all(test, feature = "flex"))]
 mod tests;
 
 use burn::{
     backend::{Backend, TensorMetadata},
-    tensor::DType,
+    tensor::{DType, TensorData},
 };
 
 use self::support::{MAX_RANK, is_ndarray, laid_out, link};
 use crate::{
     error::{Call, Error, ensure},
     operand::Operand,
-    task::{Arrangement, Extra, Kernel, Move, Task, sub_axis::invert},
+    task::{Arrangement, Extra, Kernel, Task},
 };
 
 /// Refuses what neither stock ops nor the host can do.
@@ -49,6 +50,7 @@ fn exceeds_rank<B: Backend>(kernel: &Kernel, device: &B::Device) -> bool {
         | Task::Push(..)
         | Task::Spread(..)
         | Task::Scan { .. }
+        | Task::Constant { .. }
         | Task::Pad(_)
         | Task::PadAdjoint(_) => true,
     };
@@ -68,11 +70,12 @@ pub(crate) fn needs_host<B: Backend>(kernel: &Kernel, x: &Operand<B>) -> bool {
         Task::AddSlice(_) | Task::AddInto(_) => is_ndarray::<B>(&x.device()),
         // Stock integer ops would overflow where the exact result fits.
         Task::Pad(_) => true,
-        Task::Push(_, reducer) => sum::reduce::needs_host(reducer),
+        Task::Push(_, reducer) => push::needs_host(reducer),
         Task::Reshape
         | Task::Pull(_)
         | Task::Spread(..)
         | Task::Scan { .. }
+        | Task::Constant { .. }
         | Task::Affine(_)
         | Task::PadAdjoint(_) => false,
     }
@@ -91,15 +94,15 @@ pub(crate) fn run<B: Backend>(
     let shape = &kernel.output;
     let y = match &kernel.task {
         Task::Reshape => x,
-        Task::Pull(moved) if moved.keeps_axes() => shuffle::run(x, &moved.sub_axes),
-        Task::Push(moved, reducer) => sum::reduce::run(x, *reducer, &invert(&moved.sub_axes)),
-        Task::Pull(Move { maps, .. }) => {
+        Task::Push(moved, reducer) => push::run(x, moved, *reducer),
+        Task::Pull(moved) => {
             let known = kernel.run_ends.as_ref().map(|ends| ends.to_vec());
             let known = known.map(|ends| support::indices::<B>(ends, &x.device()));
-            gather::run(x, maps, known.or(extra.run_ends().map(Operand::int)))
+            pull::run(x, moved, known.or(extra.run_ends().map(Operand::int)))
         }
-        Task::Scan { limit, dtype } => {
-            Operand::Int(gather::scan::run::<B>(x.int(), shape, *limit, *dtype))
+        Task::Scan { limit, dtype } => Operand::Int(scan::run::<B>(x.int(), shape, *limit, *dtype)),
+        Task::Constant { values, dtype } => {
+            Operand::from_data_as(TensorData::new(values.to_vec(), shape), *dtype, &x.device())
         }
         Task::Affine(affine) => {
             // For the sake of the gradient, which is otherwise a permuted view.
@@ -108,8 +111,8 @@ pub(crate) fn run<B: Backend>(
                 if moves && B::ad_enabled(&x.device()) { laid_out(x, &kernel.input) } else { x };
             Operand::Float(affine::run(x, affine, shape))
         }
-        Task::AddSlice(maps) => sum::add::slice_of_addend(x, extra.addend(), maps),
-        Task::AddInto(maps) => sum::add::into_slice(x, extra.addend(), maps),
+        Task::AddSlice(maps) => add::slice_of_addend(x, extra.addend(), maps),
+        Task::AddInto(maps) => add::into_slice(x, extra.addend(), maps),
         Task::Pad(pad) => border::run(x, pad, shape),
         Task::Spread(..) | Task::PadAdjoint(_) => {
             unreachable!("Burn's autodiff gives the fallback its gradients")

@@ -3,13 +3,13 @@
 use burn::backend::{Backend, TensorMetadata};
 
 use super::{
-    gather,
+    pull,
     support::{MAX_RANK, is_ndarray, link},
 };
 use crate::{
     error::{Call, Error, ensure},
     operand::Operand,
-    task::Stack,
+    task::{Move, Stack},
 };
 
 pub(crate) fn run<B: Backend>(stack: &Stack, items: Vec<Operand<B>>) -> Result<Operand<B>, Error> {
@@ -25,7 +25,7 @@ pub(crate) fn run<B: Backend>(stack: &Stack, items: Vec<Operand<B>>) -> Result<O
     }
     let padded = items.into_iter().map(|item| {
         let maps = stack.maps(&item.shape());
-        gather::run(item, &maps, None).reshape([each])
+        pull::run(item, &Move::of_maps(maps.to_vec()), None).reshape([each])
     });
     Ok(Operand::cat(padded.collect(), 0).reshape(&stack.output))
 }

@@ -104,12 +104,13 @@ fn launch(job: &Job, shape: &Shape, in_place: bool) -> Option<CubeTensor> {
         .unwrap_or_else(|| Store::new(Output::new(x, shape, affine.dtype), lanes));
     let lanes = store.lanes;
     let builder = SourceIndexBuilder::new(indices);
+    let vectors = source.len().div_ceil(lanes);
+    let reads = source.into();
     let (from, loaded) = match job.bits {
-        0 => builder.widest(x, &source, lanes),
-        _ => (builder.build(&source, lanes), 1),
+        0 => builder.widest(x, &reads, lanes),
+        _ => (builder.build(&reads, lanes), 1),
     };
     let (arithmetic, table) = arithmetic(x, affine, real);
-    let vectors = source.len().div_ceil(lanes);
     let input = buffer(x, x.dtype.size() * loaded);
     let target = store.buffer(&input);
     let (count, dim) = units(x, vectors);
@@ -128,7 +129,7 @@ fn launch(job: &Job, shape: &Shape, in_place: bool) -> Option<CubeTensor> {
             table.into_iter().collect(),
             arithmetic,
             from,
-            builder.build(&job.channels(), lanes),
+            builder.build(&job.channels().into(), lanes),
             vectors,
             job.bits,
             store.is_in_place(),

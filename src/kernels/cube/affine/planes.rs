@@ -15,7 +15,10 @@ use crate::{
         walk::{Walk, walk},
     },
     kernels::trace,
-    layout::{Space, strides::contiguous},
+    layout::{
+        Space,
+        strides::{contiguous, span},
+    },
 };
 
 /// The pixels that one unit takes. At any width they fill whole words.
@@ -23,7 +26,7 @@ const PIXELS: usize = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct Format {
-    /// The samples in a pixel.
+    /// The samples that are loaded for a pixel.
     samples: usize,
     /// The sample that each plane takes.
     picks: Vec<usize>,
@@ -39,6 +42,7 @@ fn planes_kernel<I: Numeric, A: Float, O: Float, M: Size>(
     arithmetic: &Arithmetic,
     walk: &Walk,
     apart: usize,
+    load_step: usize,
     #[comptime] format: Format,
     #[define(I, A, O)] _dtypes: [ElemType; 3],
 ) {
@@ -51,11 +55,11 @@ fn planes_kernel<I: Numeric, A: Float, O: Float, M: Size>(
     let each = comptime![32usize.checked_div(bits).unwrap_or(PIXELS)];
     let first = from * comptime![PIXELS / each];
     let loads = comptime![format.samples * PIXELS / each];
-    check_index(first + comptime![loads - 1], input.len());
+    check_index(first + comptime![loads - 1] * load_step, input.len());
     let mut loaded = Sequence::<Vector<I, M>>::new();
     #[unroll]
     for i in 0..loads {
-        loaded.push(input[first + i]);
+        loaded.push(input[first + i * load_step]);
     }
     #[unroll]
     for plane in 0..comptime![format.picks.len()] {
@@ -75,16 +79,26 @@ fn planes_kernel<I: Numeric, A: Float, O: Float, M: Size>(
     }
 }
 
-/// Runs the job if its pixels have no gaps and its rows are aligned.
+/// Runs the job if its rows are aligned, and its pixels either have no gaps or each begin a vector.
+/// CUDA gives every RGB pixel 16 bytes, of which a unit then loads the first four samples.
 pub(crate) fn try_run(job: &Job, shape: &Shape) -> Option<CubeTensor> {
     let Job { x, affine, indices, bits, .. } = *job;
     let mut axes: Vec<_> = Space::axes(shape, [&job.strides, &contiguous(shape)]).collect();
     let planes = axes.remove(affine.channel_axis(shape.len()));
     let input = affine.packed.as_ref().map_or(x.meta.shape(), |packed| &packed.shape);
-    let samples = input[input.len() - 1];
-    let space = Space::new([0; 2], axes);
-    let dense =
-        samples <= 4 && planes.strides[0] == 1 && space.row().strides == [samples as isize, 1];
+    let (channels, space) = (input[input.len() - 1], Space::new([0; 2], axes));
+    let pitch = space.row().strides[0] as usize;
+    let (samples, load_step) = match pitch == channels {
+        true => (channels, 1),
+        false => (PIXELS, pitch / PIXELS),
+    };
+    // A view's buffer may end with the last pixel's own samples.
+    let last = span(space.axes.iter().map(|axis| (axis.len, axis.strides[0]))).end as usize - 1;
+    let has_room = || (last + PIXELS) * x.dtype.size() <= x.handle.size_in_used() as usize;
+    let dense = channels <= PIXELS
+        && planes.strides[0] == 1
+        && space.row().strides[1] == 1
+        && (pitch == channels || pitch.is_multiple_of(PIXELS) && bits == 0 && has_room());
     let apart = planes.strides[1] as usize;
     let space =
         space.grouped(PIXELS).filter(|_| dense && is_aligned(x) && apart.is_multiple_of(PIXELS))?;
@@ -96,7 +110,8 @@ pub(crate) fn try_run(job: &Job, shape: &Shape) -> Option<CubeTensor> {
     let output = Output::new(x, shape, affine.dtype);
     trace("gpu planes");
     let (count, dim) = units(x, space.len());
-    // SAFETY: the space counts whole groups of pixels, which lie in `x` and in every plane.
+    // SAFETY: the space counts whole groups of pixels, which lie in every plane, and in `x` with
+    // all the samples that are loaded for them.
     unsafe {
         planes_kernel::launch_unchecked(
             &x.client,
@@ -110,6 +125,7 @@ pub(crate) fn try_run(job: &Job, shape: &Shape) -> Option<CubeTensor> {
             arithmetic,
             walk(&space, indices),
             apart / PIXELS,
+            load_step,
             Format { samples, picks, bits },
             [x.dtype, real, affine.dtype].map(element),
         );

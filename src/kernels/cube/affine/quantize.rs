@@ -9,7 +9,7 @@ use super::{
     job::Job,
 };
 use crate::kernels::cube::{
-    gather::Words,
+    pull::gather::Words,
     support::{
         launch::{Output, VECTOR, buffer, element, real, units},
         source_index::{SourceIndex, SourceIndexBuilder, check_spots},
@@ -78,8 +78,8 @@ pub(crate) fn run(job: &Job, words: &Shape) -> CubeTensor {
             output.buffer(VECTOR),
             table.into_iter().collect(),
             arithmetic,
-            builder.build(&source, lanes),
-            builder.build(&job.channels(), lanes),
+            builder.build(&source.into(), lanes),
+            builder.build(&job.channels().into(), lanes),
             vectors,
             bits,
             [x.dtype, real].map(element),

@@ -1,4 +1,4 @@
-//! The computed pad modes: one gather, and then a pass in place for each axis.
+//! The computed pad modes: one pull, and then a pass in place for each axis.
 
 mod adjoint;
 mod fill;
@@ -13,8 +13,7 @@ use burn_cubecl::tensor::CubeTensor;
 use self::{lines::LONGEST_LINE, order::LONGEST_MEDIAN};
 use crate::{
     kernels::cube::{
-        gather,
-        sum::gather_sum,
+        pull, push,
         support::launch::{is_writable, real, strides},
     },
     layout::Source,
@@ -43,7 +42,7 @@ pub(super) fn scratch_bytes(shape: &Shape, dtype: DType) -> u64 {
 }
 
 pub(super) fn run(x: &CubeTensor, pad: &ComputedPad, shape: &Shape) -> CubeTensor {
-    let y = gather::run(x, Source::gather(0, &strides(x), &pad.maps), None, shape);
+    let y = pull::run(x, Source::gather(0, &strides(x), &pad.maps).into(), None, shape);
     pad.borders.iter().fold(y, fill::run)
 }
 
@@ -54,16 +53,16 @@ pub(super) fn adjoint(
     pad: &ComputedPad,
     shape: &Shape,
 ) -> CubeTensor {
-    let forward = forward.map(gather::contiguous);
+    let forward = forward.map(pull::contiguous);
     // A half float stays in f32 until every side and every axis has added its part.
     let dtype = grad.dtype;
     let wide = match dtype.size() < real(dtype).size() {
-        true => gather_sum::convert(&grad, real(dtype)),
+        true => push::convert(&grad, real(dtype)),
         false if is_writable(&grad) && grad.is_contiguous() => grad,
-        false => gather::copy(&grad),
+        false => pull::copy(&grad),
     };
     let wide = pad.backwards().fold(wide, |wide, fill| {
         adjoint::run(wide, forward.as_ref().filter(|_| fill.depends_on_order()), fill)
     });
-    gather_sum::run(&wide, &pad.maps, None, shape, dtype)
+    push::through_maps(&wide, &pad.maps, shape, dtype)
 }

@@ -1,6 +1,6 @@
-//! What happens to each axis of a gather, as a shader is told it.
+//! What happens to each axis of a move, as a shader is told it.
 //!
-//! `source_index` follows these from an output to its input, and `sum::preimage` the other way.
+//! `source_index` follows these from an output to its input, and `push::preimage` the other way.
 
 use burn::tensor::DType;
 use burn_cubecl::tensor::CubeTensor;
@@ -14,7 +14,7 @@ use super::{
 use crate::{
     kernels::trace,
     layout::MappedAxis,
-    task::{AxisMap, Edge, Kernel, Padding, Rule},
+    task::{Edge, Kernel, Padding, Rule},
 };
 
 /// A [`Rule`]. The variant is compiled into the shader, and its fields are arguments.
@@ -134,17 +134,13 @@ impl RunTable {
                 Self::Ends { ends: table.handle, rows }
             });
         };
-        let (shape, content) = ([known.len()].into(), Content::RunEnds(known.clone()));
+        let (shape, content) = ([known.len()].into(), Content::Integers(known.clone()));
         Some(Self::Ends { ends: Table { dtype: DType::U32, shape, content }.beside(x), rows: 1 })
     }
 
     /// A list of sources, which spares each unit a search, if the host can make it and it is small
     /// beside the result. Otherwise the run ends.
-    pub fn for_gather(
-        kernel: &Kernel,
-        x: &CubeTensor,
-        scanned: Option<CubeTensor>,
-    ) -> Option<Self> {
+    pub fn for_pull(kernel: &Kernel, x: &CubeTensor, scanned: Option<CubeTensor>) -> Option<Self> {
         let listed = kernel.run_ends.as_ref().and_then(|ends| {
             let map =
                 kernel.task.maps().iter().find(|map| matches!(map.rule, Rule::Runs { .. }))?;
@@ -172,10 +168,9 @@ pub(crate) struct AxesBuilder<'a> {
 }
 
 impl AxesBuilder<'_> {
-    /// `len` is an axis's length in the result.
-    pub fn axes(&self, axes: &[MappedAxis], len: fn(&AxisMap) -> usize) -> AxesLaunch {
+    pub fn axes(&self, axes: &[MappedAxis]) -> AxesLaunch {
         let each = axes.iter().rev().map(|axis| self.axis(axis)).collect();
-        AxesLaunch::new(lens(axes.iter().map(|axis| len(&axis.map))), each)
+        AxesLaunch::new(lens(axes.iter().map(MappedAxis::len)), each)
     }
 
     pub fn axis(&self, &MappedAxis { map, mut stride }: &MappedAxis) -> AxisLaunch {

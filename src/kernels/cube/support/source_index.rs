@@ -4,24 +4,34 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::{prelude::*, std::FastDivmod};
 
 use super::{
-    axis::{Axes, AxesBuilder, AxisRule, AxisRuleExpand, Kept, RunTable, Runs},
+    axis::{Axes, AxesBuilder, Axis, AxisRule, AxisRuleExpand, Kept, RunTable, Runs},
     checks::{check_index, read},
     launch::{Indices, is_aligned},
+    reads::Reads,
 };
-use crate::layout::{MappedAxis, Source};
+use crate::layout::MappedAxis;
 
-/// A [`Source`], split into rows that are at least a vector long. A vector then touches at most
+/// [`Reads`], split into rows that are at least a vector long. A vector then touches at most
 /// two rows, and the outer axes are worked out for each of those instead of for each element.
 #[derive(CubeType, CubeLaunch)]
 pub(crate) struct SourceIndex {
     outer: Axes,
     inner: Axes,
+    shared: Sequence<Sharing>,
     offset: usize,
     row: FastDivmod<usize>,
     row_len: usize,
     last_row: usize,
     #[cube(comptime)]
     straddles: bool,
+}
+
+/// A shared axis, with the steps that the outer and the inner axes take along it.
+#[derive(CubeType, CubeLaunch)]
+pub(crate) struct Sharing {
+    axis: Axis,
+    outer: Sequence<usize>,
+    inner: Sequence<usize>,
 }
 
 /// An offset that is always safe to read, and the constant to use instead if `filled`.
@@ -49,48 +59,62 @@ fn either(first: bool, a: Spot, b: Spot) -> Spot {
 #[cube]
 fn locate(axes: &Axes, index: usize, position: usize, start: Spot, last_run: &mut usize) -> Spot {
     let indices = axes.lens.split(index);
-    let mut offset = start.offset;
-    let mut filled = false;
-    let mut low = start.low;
-    let mut high = start.high;
+    let mut spot = Spot { offset: start.offset, filled: false, low: start.low, high: start.high };
     #[unroll]
     for i in 0..comptime![axes.each.len()] {
-        let axis = axes.each.index(i);
-        let p = indices[i];
-        let mut source = p;
-        match &axis.rule {
-            AxisRule::Keep => {}
-            AxisRule::Constant { kept, before, after } => {
-                let is_before = p < kept.before;
-                let wins = !filled && (is_before || p >= kept.before + kept.len);
-                low = select(wins, select(is_before, before.low, after.low), low);
-                high = select(wins, select(is_before, before.high, after.high), high);
-                filled = filled || wins;
-                source = nearest(kept, p);
-            }
-            AxisRule::Replicate { kept, .. } => {
-                source = nearest(kept, p);
-            }
-            AxisRule::Cycle { kept, cycle } => {
-                let turned = cycle.divisor.modulo(p) + cycle.shift;
-                let phase = min(turned, turned - cycle.period);
-                source = select(phase < kept.len, phase, cycle.mirror - phase);
-            }
-            AxisRule::Runs { runs } => {
-                let run = run_of(runs, runs.row(position), p, last_run);
-                filled = filled || run == runs.count;
-                source = min(run, runs.count - 1);
-            }
-            AxisRule::Listed { sources } => {
-                source = read::<u32>(sources, p) as usize;
-            }
-            AxisRule::Repeat { .. } | AxisRule::Slice { .. } => {
-                unreachable!("a source has these as strides");
-            }
-        }
-        offset += source * axis.stride;
+        follow(axes.each.index(i), indices[i], position, &mut spot, last_run);
     }
-    Spot { offset, filled: filled || start.filled, low, high }
+    spot.filled = spot.filled || start.filled;
+    spot
+}
+
+/// Moves `spot` to where index `p` of an axis reads. A constant that it already has stays.
+#[cube]
+fn follow(axis: &Axis, p: usize, position: usize, spot: &mut Spot, last_run: &mut usize) {
+    let mut source = p;
+    match &axis.rule {
+        AxisRule::Keep => {}
+        AxisRule::Constant { kept, before, after } => {
+            let is_before = p < kept.before;
+            let wins = !spot.filled && (is_before || p >= kept.before + kept.len);
+            spot.low = select(wins, select(is_before, before.low, after.low), spot.low);
+            spot.high = select(wins, select(is_before, before.high, after.high), spot.high);
+            spot.filled = spot.filled || wins;
+            source = nearest(kept, p);
+        }
+        AxisRule::Replicate { kept, .. } => {
+            source = nearest(kept, p);
+        }
+        AxisRule::Cycle { kept, cycle } => {
+            let turned = cycle.divisor.modulo(p) + cycle.shift;
+            let phase = min(turned, turned - cycle.period);
+            source = select(phase < kept.len, phase, cycle.mirror - phase);
+        }
+        AxisRule::Runs { runs } => {
+            let run = run_of(runs, runs.row(position), p, last_run);
+            spot.filled = spot.filled || run == runs.count;
+            source = min(run, runs.count - 1);
+        }
+        AxisRule::Listed { sources } => {
+            source = read::<u32>(sources, p) as usize;
+        }
+        AxisRule::Repeat { .. } | AxisRule::Slice { .. } => {
+            unreachable!("a source has these as strides");
+        }
+    }
+    spot.offset += source * axis.stride;
+}
+
+/// How far `index` of these axes lies along a shared axis, on which they have these `steps`.
+#[cube]
+fn along(axes: &Axes, steps: &Sequence<usize>, index: usize) -> usize {
+    let indices = axes.lens.split(index);
+    let mut distance = 0usize;
+    #[unroll]
+    for i in 0..comptime![steps.len()] {
+        distance += indices[i] * steps[i];
+    }
+    distance
 }
 
 /// The kept element that is nearest to output `p`, or 0 if there is none.
@@ -133,7 +157,31 @@ impl SourceIndex {
     /// The spot of output `index`, for a source index made with one lane.
     pub fn spot(&self, index: usize) -> Spot {
         let mut run = 0usize;
-        locate(&self.inner, index, index, self.origin(), &mut run)
+        self.finish(locate(&self.inner, index, index, self.origin(), &mut run), 0usize, index)
+    }
+
+    /// The index along shared `axis` of the element in this row and column.
+    fn along_shared(&self, row: usize, column: usize, #[comptime] axis: usize) -> usize {
+        let shared = self.shared.index(axis);
+        along(&self.outer, &shared.outer, row) + along(&self.inner, &shared.inner, column)
+    }
+
+    /// The index along shared `axis` of output `index`.
+    pub fn shared_index(&self, index: usize, #[comptime] axis: usize) -> usize {
+        let (row, column) = self.row.div_mod(index);
+        self.along_shared(row, column, axis)
+    }
+
+    /// Goes on from `start` along the shared axes, for the element in this row and column.
+    fn finish(&self, start: Spot, row: usize, column: usize) -> Spot {
+        let mut spot = start;
+        let mut run = 0usize;
+        #[unroll]
+        for axis in 0..comptime![self.shared.len()] {
+            let p = self.along_shared(row, column, axis);
+            follow(&self.shared.index(axis).axis, p, 0usize, &mut spot, &mut run);
+        }
+        spot
     }
 
     /// The spots of output vector `index`. Lanes past the output's end get some valid spot.
@@ -157,13 +205,15 @@ impl SourceIndex {
                     let column = select(within, column + lane, wrapped);
                     let position = select(within, first, second) + column;
                     let start = either(within, this, next);
-                    spots.push(locate(&self.inner, column, position, start, &mut run));
+                    let spot = locate(&self.inner, column, position, start, &mut run);
+                    spots.push(self.finish(spot, select(within, row, next_row), column));
                 }
             } else {
                 #[unroll]
                 for lane in 0..lanes {
                     let column = column + lane;
-                    spots.push(locate(&self.inner, column, first + column, this, &mut run));
+                    let spot = locate(&self.inner, column, first + column, this, &mut run);
+                    spots.push(self.finish(spot, row, column));
                 }
             }
         }
@@ -225,17 +275,17 @@ impl SourceIndexBuilder<'_> {
     pub fn widest(
         &self,
         x: &CubeTensor,
-        source: &Source,
+        reads: &Reads,
         lanes: usize,
     ) -> (SourceIndexLaunch, usize) {
-        match source.grouped(lanes).filter(|_| is_aligned(x)) {
+        match reads.grouped(lanes).filter(|_| is_aligned(x)) {
             Some(grouped) => (self.build(&grouped, 1), lanes),
-            None => (self.build(source, lanes), 1),
+            None => (self.build(reads, lanes), 1),
         }
     }
 
     /// The source index for vectors of `lanes` that are loaded element by element.
-    pub fn build(&self, source: &Source, lanes: usize) -> SourceIndexLaunch {
+    pub fn build(&self, Reads { source, shared }: &Reads, lanes: usize) -> SourceIndexLaunch {
         let mut split = if lanes == 1 { 0 } else { source.axes.len() };
         let len = |axes: &[MappedAxis]| axes.iter().map(MappedAxis::len).product::<usize>();
         while split > 0 && len(&source.axes[split..]) < lanes {
@@ -245,9 +295,15 @@ impl SourceIndexBuilder<'_> {
         let Self { indices, width, table } = *self;
         let builder = AxesBuilder { indices, width, table, positions: source.len() };
         let row = len(inner);
+        let shared = shared.iter().map(|shared| {
+            let steps = |steps: &[isize]| steps.iter().rev().map(|&step| step as usize).collect();
+            let (outer, inner) = shared.steps.split_at(split);
+            SharingLaunch::new(builder.axis(&shared.axis), steps(outer), steps(inner))
+        });
         SourceIndexLaunch::new(
-            builder.axes(outer, |map| map.output),
-            builder.axes(inner, |map| map.output),
+            builder.axes(outer),
+            builder.axes(inner),
+            shared.collect(),
             indices.wrap(source.offset),
             row,
             row,

@@ -30,7 +30,7 @@ const MOST_BYTES: usize = 16 << 20;
 pub(crate) enum Content {
     /// The bits of each value, as an f64.
     Floats(Vec<u64>),
-    RunEnds(Arc<Vec<i64>>),
+    Integers(Arc<Vec<i64>>),
     /// The index that each output of a map reads, given its run ends.
     Sources(AxisMap, Arc<Vec<i64>>),
 }
@@ -71,11 +71,12 @@ impl Table {
             Content::Floats(bits) => {
                 TensorData::new(bits.iter().map(|&bits| f64::from_bits(bits)).collect(), shape)
             }
-            Content::RunEnds(ends) => {
+            Content::Integers(values) if self.dtype == DType::U32 => {
                 let mut narrow = indices();
-                narrow.extend(ends.iter().map(|&end| end as u32));
+                narrow.extend(values.iter().map(|&value| value as u32));
                 TensorData::new(narrow, shape)
             }
+            Content::Integers(values) => TensorData::new(values.to_vec(), shape),
             Content::Sources(map, ends) => {
                 let mut sources = indices();
                 for segment in map.segments(0..len, ends) {

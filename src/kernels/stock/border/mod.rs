@@ -9,7 +9,7 @@ use burn::{
 
 use crate::{
     kernels::stock::{
-        gather,
+        pull::maps,
         support::{around, bool_dtype, cast, floats, indices, link, middle, widen},
     },
     operand::Operand,
@@ -26,7 +26,7 @@ pub(super) fn run<B: Backend>(x: Operand<B>, pad: &ComputedPad, shape: &Shape) -
         true => cast::<B>(x.float(), DType::F64),
         false => widen::<B>(x.float()),
     };
-    let gathered = gather::by_axis::<B>(Operand::Float(x), &pad.maps, None, dtype);
+    let gathered = maps::run::<B>(Operand::Float(x), &pad.maps, None, dtype);
     let y = pad.borders.iter().fold(gathered, |x, fill| {
         let lines = x.clone().reshape(around(shape, fill.axis)).float();
         let y = Operand::Float(rounded::<B>(along_axis::<B>(lines, fill), dtype));

@@ -50,11 +50,11 @@ impl Plan {
     pub fn new(sub_axes: &[SubAxis], strides: [&[isize]; 3], widest: usize) -> Self {
         let axis = |s: &SubAxis| {
             let stride = |operand: usize, at: Place| strides[operand][at.axis] * at.step as isize;
-            let strides = [stride(INPUT, s.from), stride(RESULT, s.to), stride(SPREAD, s.from)];
+            let strides = [stride(INPUT, s.to), stride(RESULT, s.from), stride(SPREAD, s.to)];
             Axis { len: s.len, strides }
         };
         let spaces = [false, true].map(|reduced| {
-            let along = sub_axes.iter().filter(|s| (s.to == Place::ABSENT) == reduced);
+            let along = sub_axes.iter().filter(|s| (s.from == Place::ABSENT) == reduced);
             Space::in_memory_order([0; 3], along.map(axis))
         });
         let across_results = || Some((grouped(&spaces, 0, widest)?, widest, widest));
@@ -137,7 +137,7 @@ mod tests {
         for (results, terms) in lens.iter().flat_map(|&a| lens.map(|b| (a, b))) {
             let sub_axes = [
                 SubAxis::new(results, Place::new(0, 1), Place::new(0, 1)),
-                SubAxis::new(terms, Place::new(1, 1), Place::ABSENT),
+                SubAxis::new(terms, Place::ABSENT, Place::new(1, 1)),
             ];
             for input in [[terms as isize, 1], [1, results as isize]] {
                 let plan = Plan::new(&sub_axes, [&input, &[1], &input], 4);

@@ -1,4 +1,4 @@
-//! Spreads the gradient of a reduction's result over its terms.
+//! Gives the gradient of a maximum or a minimum to the terms that tie for it.
 
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
@@ -9,37 +9,11 @@ use super::{
     share::{Shares, shares, walk_of},
     tally::{Tally, tally, ties},
 };
-use crate::{
-    kernels::cube::support::{
-        divide::divide,
-        launch::{Indices, Output, buffer, element, lanes, real, units},
-        source_index::{SourceIndex, SourceIndexBuilder, fetch},
-        walk::Walk,
-    },
-    layout::Source,
+use crate::kernels::cube::support::{
+    divide::divide,
+    launch::{Output, buffer, element},
+    walk::Walk,
 };
-
-/// Each unit stores one vector of the gradient of a mean of `count` terms.
-#[cube(launch_unchecked, address_type = "dynamic")]
-fn evenly_kernel<E: Float, A: Float, M: Size, N: Size>(
-    grad: &[Vector<E, M>],
-    output: &mut [Vector<E, N>],
-    from: &SourceIndex,
-    vectors: usize,
-    count: usize,
-    #[define(E, A)] _dtypes: [ElemType; 2],
-) {
-    if ABSOLUTE_POS >= vectors {
-        terminate!();
-    }
-    let mut vector = fetch::<E, M, N>(grad, from, ABSOLUTE_POS, E::from_int(0));
-    #[unroll]
-    for lane in 0..N::value() {
-        let portion = divide::<A>(A::cast_from(vector.extract(lane)), A::cast_from(count));
-        vector.insert(lane, E::cast_from(portion));
-    }
-    output[ABSOLUTE_POS] = vector;
-}
 
 /// Finds each result and its ties again, unless `known` holds their tallies. Then each unit gives
 /// those of its terms that tie their portion, and the others 0.
@@ -94,35 +68,8 @@ fn ties_kernel<E: Float, A: Float, M: Size, N: Size>(
     }
 }
 
-/// Gives each of a mean's `count` terms its portion of the gradient that `source` reads for it.
-pub(super) fn evenly(grad: &CubeTensor, source: &Source, count: usize, output: &Output) {
-    let indices = Indices::new(&[grad, &output.tensor], 0);
-    let (size, lanes) = (grad.dtype.size(), lanes(grad, grad.dtype));
-    let (from, loaded) = SourceIndexBuilder::new(indices).widest(grad, source, lanes);
-    let vectors = source.len().div_ceil(lanes);
-    let (cubes, dim) = units(grad, vectors);
-    // SAFETY: a source index gives only offsets of elements of `grad`, and the output is padded to
-    // `vectors`, which each unit checks its position against.
-    unsafe {
-        evenly_kernel::launch_unchecked(
-            &grad.client,
-            cubes,
-            dim,
-            indices.0,
-            loaded,
-            lanes,
-            buffer(grad, size * loaded),
-            output.buffer(size * lanes),
-            from,
-            vectors,
-            count,
-            [grad.dtype, real(grad.dtype)].map(element),
-        );
-    }
-}
-
 /// Shares each gradient among the terms that tie for the maximum or minimum that `pass` finds.
-pub(super) fn among_ties(grad: &CubeTensor, pass: &Pass, output: &Output) {
+pub(super) fn run(grad: &CubeTensor, pass: &Pass, output: &Output) {
     let Pass { input, plan, indices, .. } = pass;
     // A cube that has only a part of the terms cannot count the ties itself.
     let known = (plan.parts > 1).then(|| {

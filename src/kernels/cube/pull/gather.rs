@@ -1,20 +1,17 @@
-//! Every op that only moves elements. They travel as `u32` words, which every runtime has and
+//! The shader that can do any pull. Elements travel as `u32` words, which every runtime has and
 //! none alters.
 
-pub(super) mod scan;
-
-use burn::tensor::Shape;
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
 use crate::{
     kernels::cube::support::{
         axis::RunTable,
-        launch::{Indices, Output, VECTOR, buffer, is_aligned, units, whole},
+        launch::{Indices, Output, VECTOR, buffer, is_aligned, units},
+        reads::Reads,
         source_index::{SourceIndex, SourceIndexBuilder, Spot, check_spots},
     },
     kernels::trace,
-    layout::Source,
 };
 
 pub(crate) type Words = Vector<u32, Const<4>>;
@@ -68,7 +65,9 @@ pub(crate) fn gathered<M: Size>(
             let mut packed = 0u32;
             #[unroll]
             for lane in 0..each {
-                let value = narrow::<M>(input, spots.index(comptime![word * each + lane]), width);
+                let spot = spots.index(comptime![word * each + lane]);
+                let fill = spot.low & comptime![(1u32 << (8 * width)) - 1];
+                let value = select(spot.filled, fill, narrow::<M>(input, spot.offset, width));
                 packed |= value << comptime![(8 * width * lane) as u32];
             }
             words.insert(word, packed);
@@ -77,41 +76,35 @@ pub(crate) fn gathered<M: Size>(
     words
 }
 
-/// An element of one or two bytes, in the low bits.
+/// The element of one or two bytes at `offset`, in the low bits.
 #[cube]
-fn narrow<M: Size>(input: &[Vector<u32, M>], spot: &Spot, #[comptime] width: usize) -> u32 {
+pub(super) fn narrow<M: Size>(
+    input: &[Vector<u32, M>],
+    offset: usize,
+    #[comptime] width: usize,
+) -> u32 {
     let each = comptime![4 / width];
-    let word = input[spot.offset / each].extract(0usize);
-    let value = word >> ((spot.offset % each) as u32 * comptime![8 * width as u32]);
-    select(spot.filled, spot.low, value) & comptime![(1u32 << (8 * width)) - 1]
+    let word = input[offset / each].extract(0usize);
+    (word >> ((offset % each) as u32 * comptime![8 * width as u32]))
+        & comptime![(1u32 << (8 * width)) - 1]
 }
 
-pub(crate) fn run(
+pub(super) fn run(
     x: &CubeTensor,
-    source: Source,
+    reads: Reads,
     table: Option<&RunTable>,
-    shape: &Shape,
-) -> CubeTensor {
-    into(x, source, table, Output::new(x, shape, x.dtype))
-}
-
-/// [`run`], into an output that is already allocated.
-pub(crate) fn into(
-    x: &CubeTensor,
-    source: Source,
-    table: Option<&RunTable>,
-    output: Output,
-) -> CubeTensor {
-    let indices = Indices::new(&[x, &output.tensor], 0);
+    output: &Output,
+    indices: Indices,
+) {
     let size = x.dtype.size();
-    let vectors = (source.len() * size).div_ceil(VECTOR);
-    let (source, width) = widest(x, source);
+    let vectors = (reads.source.len() * size).div_ceil(VECTOR);
+    let (reads, width) = widest(x, reads);
     trace(match width {
         VECTOR => "gpu gather of vectors",
         _ if width > size => "gpu gather of words",
         _ => "gpu gather of elements",
     });
-    let from = SourceIndexBuilder { indices, width: size, table }.build(&source, VECTOR / width);
+    let from = SourceIndexBuilder { indices, width: size, table }.build(&reads, VECTOR / width);
     let (count, dim) = units(x, vectors);
     // SAFETY: a source index gives only offsets of elements of `x`, and the output is padded to
     // `vectors`, which each unit checks its position against.
@@ -129,29 +122,19 @@ pub(crate) fn into(
             width,
         );
     }
-    output.tensor
 }
 
-/// The source in the widest pieces that can be loaded from `x` at once, and their bytes.
-pub(crate) fn widest(x: &CubeTensor, mut source: Source) -> (Source, usize) {
+/// The reads in the widest pieces that can be loaded from `x` at once, and the bytes of a piece.
+pub(super) fn widest(x: &CubeTensor, mut reads: Reads) -> (Reads, usize) {
     if x.meta.num_elements() == 0 {
-        source.offset = 0;
-        source.axes.iter_mut().for_each(|axis| axis.stride = 0);
+        reads.source.offset = 0;
+        let shared = reads.shared.iter_mut().map(|shared| &mut shared.axis);
+        reads.source.axes.iter_mut().chain(shared).for_each(|axis| axis.stride = 0);
     }
     let size = x.dtype.size();
     // Each load costs a unit an index of its own, so elements travel together where they can.
     let mut widths =
         [VECTOR, size_of::<u32>()].into_iter().filter(|&width| width > size && is_aligned(x));
-    let grouped = widths.find_map(|width| Some((source.grouped(width / size)?, width)));
-    grouped.unwrap_or((source, size))
-}
-
-/// A contiguous copy of `x`.
-pub(crate) fn copy(x: &CubeTensor) -> CubeTensor {
-    run(x, whole(x), None, x.meta.shape())
-}
-
-/// `x`, copied unless it is contiguous.
-pub(crate) fn contiguous(x: CubeTensor) -> CubeTensor {
-    if x.is_contiguous() { x } else { copy(&x) }
+    let grouped = widths.find_map(|width| Some((reads.grouped(width / size)?, width)));
+    grouped.unwrap_or((reads, size))
 }

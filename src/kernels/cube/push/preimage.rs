@@ -1,11 +1,14 @@
-//! Finds, on the device, the outputs of a gather that read one input element.
+//! Finds, on the device, the elements of a target that meet one element of the source.
 
 use cubecl::prelude::*;
 
 use crate::{
     kernels::cube::support::{
-        axis::{Axes, Axis, AxisRule, AxisRuleExpand, Cycle, Kept},
+        axis::{Axis, AxisRule, AxisRuleExpand, Cycle, Kept},
         checks::read,
+        divide::divide,
+        overlap::Overlap,
+        walk::Lens,
     },
     task::{AxisMap, Edge, Rule},
 };
@@ -14,7 +17,7 @@ use crate::{
 #[derive(CubeType, Clone, Copy)]
 #[expand(derive(Clone, Copy))]
 pub(crate) struct Preimage {
-    first: usize,
+    pub first: usize,
     second: usize,
     split: usize,
     step: usize,
@@ -38,7 +41,7 @@ impl Preimage {
 
 /// The outputs that read `index` of this axis, which is at `position` in the whole input.
 #[cube]
-pub(crate) fn preimage(axis: &Axis, index: usize, position: usize) -> Preimage {
+fn preimage(axis: &Axis, index: usize, position: usize) -> Preimage {
     let stride = axis.stride;
     match &axis.rule {
         AxisRule::Keep => Preimage::run(index, 1usize, stride),
@@ -94,35 +97,73 @@ fn first_at(cycle: &Cycle, phase: usize) -> usize {
     select(phase < cycle.shift, phase + cycle.period, phase) - cycle.shift
 }
 
-/// The offset of `index` along the kept axes, and its preimage along each of the others.
+/// An axis of a push's result.
+#[derive(CubeType, CubeLaunch)]
+pub(crate) struct PushedAxis {
+    axis: Axis,
+    /// The windows along it, if it has any. Its preimages then hold indices of the mapped axis, for
+    /// the windows to turn into offsets.
+    pub windows: Sequence<Overlap>,
+    /// Whether each index has one term, and so needs no loop.
+    #[cube(comptime)]
+    pub is_kept: bool,
+}
+
 #[cube]
-pub(crate) fn all_preimages(
-    axes: &Axes,
-    index: usize,
-    position: usize,
-) -> (usize, Sequence<Preimage>) {
-    let indices = axes.lens.split(index);
-    let mut offset = 0usize;
-    let mut preimages = Sequence::new();
-    #[unroll]
-    for i in 0..comptime![axes.each.len()] {
-        let axis = axes.each.index(i);
-        match &axis.rule {
-            AxisRule::Keep => {
-                offset += indices[i] * axis.stride;
-            }
-            AxisRule::Repeat { .. }
-            | AxisRule::Slice { .. }
-            | AxisRule::Constant { .. }
-            | AxisRule::Replicate { .. }
-            | AxisRule::Cycle { .. }
-            | AxisRule::Runs { .. }
-            | AxisRule::Listed { .. } => {
-                preimages.push(preimage(axis, indices[i], position));
-            }
+impl PushedAxis {
+    pub fn preimage(&self, index: usize, position: usize) -> Preimage {
+        preimage(&self.axis, index, position)
+    }
+
+    /// The terms along this axis. Under windows, the preimage must have one index at most.
+    pub fn terms(&self, preimage: &Preimage) -> usize {
+        if comptime![self.windows.len() == 1] {
+            self.windows.index(0usize).cover(preimage.first, preimage.len > 0).len
+        } else {
+            preimage.len
         }
     }
-    (offset, preimages)
+}
+
+/// Some axes of a push's result, the fastest first.
+#[derive(CubeType, CubeLaunch)]
+pub(crate) struct PushedAxes {
+    lens: Lens,
+    pub each: Sequence<PushedAxis>,
+}
+
+#[cube]
+impl PushedAxes {
+    /// The preimage along each axis of their `index`, which is at `position` in the whole result.
+    pub fn preimages(&self, index: usize, position: usize) -> Sequence<Preimage> {
+        let indices = self.lens.split(index);
+        let mut preimages = Sequence::new();
+        #[unroll]
+        for i in 0..comptime![self.each.len()] {
+            preimages.push(self.each.index(i).preimage(indices[i], position));
+        }
+        preimages
+    }
+
+    pub fn terms(&self, preimages: &Sequence<Preimage>) -> usize {
+        let mut terms = 1usize;
+        #[unroll]
+        for i in 0..comptime![self.each.len()] {
+            terms *= self.each.index(i).terms(preimages.index(i));
+        }
+        terms
+    }
+}
+
+/// Each sum over the number of its terms. A sum of none stays 0.
+#[cube]
+pub(crate) fn average<A: Float, M: Size>(sums: Vector<A, M>, terms: usize) -> Vector<A, M> {
+    let mut means = sums;
+    #[unroll]
+    for lane in 0..M::value() {
+        means.insert(lane, divide::<A>(sums.extract(lane), A::cast_from(max(terms, 1))));
+    }
+    means
 }
 
 /// No element of this axis has a larger preimage.

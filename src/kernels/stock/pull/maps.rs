@@ -1,6 +1,4 @@
-//! A gather as one stock op for each axis.
-
-pub(super) mod scan;
+//! A move's maps, as one stock op for each axis.
 
 use burn::{
     backend::{Backend, TensorMetadata, tensor::IntTensor},
@@ -8,30 +6,17 @@ use burn::{
 };
 
 use crate::{
-    kernels::stock::support::{around, cast, indices, link, middle, slice_of, widen},
+    kernels::stock::{
+        scan,
+        support::{around, indices, link, middle, slice_of},
+    },
     operand::Operand,
     task::{AxisMap, Edge, Origin, Padding, Rule},
 };
 
-/// The gathered elements, in no particular shape.
-pub(super) fn run<B: Backend>(
-    x: Operand<B>,
-    maps: &[AxisMap],
-    ends: Option<IntTensor<B>>,
-) -> Operand<B> {
-    let (dtype, device) = (x.dtype(), x.device());
-    match x {
-        // The gradient of a half float is summed in f32.
-        Operand::Float(x) if B::ad_enabled(&device) && dtype.size() == 2 => {
-            let y = by_axis::<B>(Operand::Float(widen::<B>(x)), maps, ends, dtype);
-            Operand::Float(cast::<B>(y.float(), dtype))
-        }
-        x => by_axis(x, maps, ends, dtype),
-    }
-}
-
-/// [`run`], on a tensor that may be wider than `fill_dtype`, in which the maps' constants are written.
-pub(super) fn by_axis<B: Backend>(
+/// The mapped elements, in no particular shape. The input may have any shape with its elements in
+/// order, and a wider dtype than `fill_dtype`, in which the maps' constants are written.
+pub(crate) fn run<B: Backend>(
     input: Operand<B>,
     maps: &[AxisMap],
     ends: Option<IntTensor<B>>,
@@ -44,7 +29,7 @@ pub(super) fn by_axis<B: Backend>(
         Operand::<B>::from_data_as(data, dtype, &device).expand(shape)
     };
     // Stock ops are shaky on empty tensors, so `x` is `None` for as long as it is empty.
-    let mut shape = input.shape();
+    let mut shape: Shape = maps.iter().map(|map| map.input).collect();
     let mut x = (!shape.contains(&0)).then(|| input.clone());
     let mut reads_input = x.is_some();
     for (axis, map) in maps.iter().enumerate().filter(|(_, map)| !map.is_keep()) {

@@ -3,14 +3,16 @@
 use burn_cubecl::{kernel::untile, tensor::CubeTensor};
 use cubecl::prelude::*;
 
-use super::{
-    gather::{Words, gathered, widest},
-    support::{
+use super::gather::{Words, gathered, widest};
+use crate::{
+    error::Error,
+    kernels::cube::support::{
         launch::{Indices, Output, VECTOR, buffer, strides, units},
         source_index::{SourceIndex, SourceIndexBuilder},
     },
+    layout::Source,
+    task::Stack,
 };
-use crate::{error::Error, layout::Source, task::Stack};
 
 /// Writes the vectors that hold the `len` elements from `start` on, each of `width` bytes.
 ///
@@ -57,9 +59,9 @@ fn stack_kernel<M: Size>(
 pub(crate) fn stack(stack: &Stack, items: &[CubeTensor]) -> Result<CubeTensor, Error> {
     let output = Output::new(&items[0], &stack.output, items[0].dtype);
     for (index, x) in items.iter().cloned().map(untile).enumerate() {
-        let (source, width) =
-            widest(&x, Source::gather(0, &strides(&x), &stack.maps(x.meta.shape())));
-        let (len, lanes) = (source.len(), VECTOR / width);
+        let (reads, width) =
+            widest(&x, Source::gather(0, &strides(&x), &stack.maps(x.meta.shape())).into());
+        let (len, lanes) = (reads.source.len(), VECTOR / width);
         let indices = Indices::new(&[&x, &output.tensor], 0);
         let builder = SourceIndexBuilder { indices, width: x.dtype.size(), table: None };
         let (count, dim) = units(&x, (index * len % lanes + len).div_ceil(lanes));
@@ -74,7 +76,7 @@ pub(crate) fn stack(stack: &Stack, items: &[CubeTensor]) -> Result<CubeTensor, E
                 width.div_ceil(4),
                 buffer(&x, width.max(4)),
                 output.buffer(VECTOR),
-                builder.build(&source, 1),
+                builder.build(&reads, 1),
                 index * len,
                 len,
                 width,

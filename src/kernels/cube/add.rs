@@ -6,7 +6,7 @@ use cubecl::prelude::*;
 
 use crate::{
     kernels::cube::{
-        gather,
+        pull,
         support::{
             launch::{
                 Indices, Output, Store, buffer, element, lanes, real, strides, units, unsigned,
@@ -62,7 +62,7 @@ pub(crate) fn into_slice(
     in_place: bool,
 ) -> CubeTensor {
     if b.meta.num_elements() == 0 {
-        return gather::copy(&a);
+        return pull::copy(&a);
     }
     // Where `a` must be copied anyway, `b` is padded to its shape on the fly.
     let padded = maps.iter().map(AxisMap::inverse).collect::<Option<Vec<_>>>();
@@ -70,7 +70,7 @@ pub(crate) fn into_slice(
         let (from_a, store) = (whole(&a), new_sum(&a));
         return launch(a, &from_a, b, &Source::gather(0, &strides(b), &padded), store);
     }
-    let a = if in_place { a } else { gather::copy(&a) };
+    let a = if in_place { a } else { pull::copy(&a) };
     let from_a = Source::gather(0, &strides(&a), maps);
     let store = Store::over(&a, &from_a, lanes(&a, a.dtype));
     launch(a, &from_a, b, &whole(b), store)
@@ -90,8 +90,10 @@ fn launch(
     let (size, lanes) = (a.dtype.size(), store.lanes);
     let indices = Indices::new(&[&a, b], 0);
     let builder = SourceIndexBuilder::new(indices);
-    let ((at_a, loaded_a), (at_b, loaded_b)) =
-        (builder.widest(&a, from_a, lanes), builder.widest(b, from_b, lanes));
+    let ((at_a, loaded_a), (at_b, loaded_b)) = (
+        builder.widest(&a, &from_a.clone().into(), lanes),
+        builder.widest(b, &from_b.clone().into(), lanes),
+    );
     let dtypes: [DType; 2] = match a.dtype.is_float() {
         true => [a.dtype, real(a.dtype)],
         false => [unsigned(a.dtype); 2],

@@ -5,21 +5,15 @@ use burn::backend::{Backend, TensorMetadata, tensor::FloatTensor};
 use crate::{
     kernels::stock::{
         border::statistic::ordered,
-        shuffle,
+        pull,
         support::{bool_dtype, cast, floats, link, widen},
     },
     operand::Operand,
     task::{Place, Reducer, Statistic, SubAxis},
 };
 
-/// Whether stock ops cannot reduce these integers or bools as we do. In a debug build, some
-/// backends' integer sums panic where ours wrap.
-pub(crate) fn needs_host(reducer: Reducer) -> bool {
-    reducer == Reducer::Sum
-}
-
 /// The reduced elements, in no particular shape.
-pub(crate) fn run<B: Backend>(x: Operand<B>, reducer: Reducer, sub_axes: &[SubAxis]) -> Operand<B> {
+pub(super) fn run<B: Backend>(x: Operand<B>, reducer: Reducer, sub_axes: &[SubAxis]) -> Operand<B> {
     let [results, terms] = [false, true].map(|reduced| {
         let along = sub_axes.iter().filter(|s| (s.to == Place::ABSENT) == reduced);
         along.map(|sub_axis| sub_axis.len).product::<usize>()
@@ -29,7 +23,7 @@ pub(crate) fn run<B: Backend>(x: Operand<B>, reducer: Reducer, sub_axes: &[SubAx
         return link(Operand::Float(nan).expand([results]), x);
     }
     let dtype = x.dtype();
-    match (shuffle::run(x, sub_axes).reshape([results, terms, 1]), reducer) {
+    match (pull::sub_axes::run(x, sub_axes).reshape([results, terms, 1]), reducer) {
         (Operand::Float(rows), _) => {
             let rows = widen::<B>(rows);
             let reduced = match reducer {

@@ -7,7 +7,7 @@ use cubecl::prelude::*;
 
 use crate::{
     kernels::cube::{
-        gather::Words,
+        pull::gather::Words,
         support::{
             checks::check_index,
             launch::{Indices, Output, VECTOR, buffer, is_aligned, units},
@@ -95,7 +95,7 @@ fn plan(source: &Source, lanes: usize) -> Option<(Space<2>, usize, usize)> {
         .axes
         .last()
         .map(|axis| axis.stride as usize)
-        .filter(|rows| (2..=8).contains(rows) && source.is_direct())?;
+        .filter(|rows| (2..=8).contains(rows))?;
     let mut axes = source.paired_axes();
     let across =
         axes.remove(axes.iter().position(|axis| axis.strides[0] == 1 && axis.len == rows)?);

@@ -1,25 +1,17 @@
-//! A shuffle as reshapes, permutes and expands.
+//! A move's sub-axes, as reshapes, permutes and expands.
 
 use burn::backend::{Backend, TensorMetadata};
 
 use crate::{
-    kernels::stock::support::{MAX_RANK, cast, widen},
+    kernels::stock::support::MAX_RANK,
     operand::Operand,
     task::{Place, SubAxis},
 };
 
-/// The shuffled elements, in no particular shape.
-pub(super) fn run<B: Backend>(x: Operand<B>, sub_axes: &[SubAxis]) -> Operand<B> {
+/// The elements in the order in which the sub-axes are listed, in no particular shape.
+pub(crate) fn run<B: Backend>(x: Operand<B>, sub_axes: &[SubAxis]) -> Operand<B> {
     let moved: Vec<_> = sub_axes.iter().copied().filter(|s| !is_repeated(s)).collect();
-    let (dtype, repeats) = (x.dtype(), moved.len() < sub_axes.len());
-    match permute(x, &moved) {
-        // The gradient of a half float is summed in f32.
-        Operand::Float(x) if repeats && B::ad_enabled(&x.device()) => {
-            let y = repeat::<B>(Operand::Float(widen::<B>(x)), sub_axes);
-            Operand::Float(cast::<B>(y.float(), dtype))
-        }
-        x => repeat(x, sub_axes),
-    }
+    repeat(permute(x, &moved), sub_axes)
 }
 
 fn is_repeated(sub_axis: &SubAxis) -> bool {

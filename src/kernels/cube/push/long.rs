@@ -1,0 +1,189 @@
+//! Sums of which some have many terms, such as a wide border's. A whole cube adds each of those.
+
+use burn_cubecl::tensor::CubeTensor;
+use cubecl::prelude::*;
+
+use super::{
+    preimage::{Preimage, PushedAxes, average},
+    short::term,
+    sums::Sums,
+};
+use crate::kernels::{
+    cube::support::{
+        launch::{Output, UNITS, buffer, cubes, element, real},
+        workgroup::{Combine, exchange, reduce, spill},
+    },
+    trace,
+};
+
+/// A sum of more terms is shared by a cube.
+pub(super) const LONG: usize = UNITS;
+/// The terms that a unit loads at once in a shared sum.
+const UNROLLED: usize = 4;
+/// The most terms that a cube adds in one launch. That is 16,384 turns for each unit, and
+/// reducing the sums takes up to 20,000 more.
+const TERMS_PER_LAUNCH: usize = 1 << 24;
+
+/// Each cube has `owned` elements. Units do the short sums alone, and then the long ones together.
+///
+/// A long sum is cut into `parts`, and each launch adds one `part` to the output.
+#[cube(launch_unchecked, address_type = "dynamic")]
+fn long_sums_kernel<E: Float, A: Float, O: Float, M: Size>(
+    input: &[Vector<E, M>],
+    output: &mut [Vector<O, M>],
+    spill: &mut Sequence<Box<[A]>>,
+    axes: &PushedAxes,
+    len: usize,
+    owned: usize,
+    part: usize,
+    parts: usize,
+    #[comptime] averages: bool,
+    #[define(E, A, O)] _dtypes: [ElemType; 3],
+) {
+    let first = CUBE_POS * owned;
+    if first >= len {
+        terminate!();
+    }
+    let unit = UNIT_POS as usize;
+    let count = min(owned, len - first);
+    let zero = Vector::<A, M>::new(A::from_int(0));
+    let mut long = A::from_int(0);
+    if unit < count {
+        let preimages = axes.preimages(first + unit, first + unit);
+        let slots = slots(axes, &preimages);
+        if slots > LONG {
+            long = A::from_int(1);
+        } else if part == 0 {
+            let mut sum = zero;
+            for slot in 0..slots {
+                let (at, is_term) = locate(axes, &preimages, slot);
+                sum += term::<E, A, M>(input, at, is_term);
+            }
+            if averages {
+                sum = average::<A, M>(sum, axes.terms(&preimages));
+            }
+            output[first + unit] = Vector::cast_from(sum);
+        }
+    }
+    let any = reduce::<A>(long, spill, Combine::Sum, UNITS);
+    let visited = select(exchange::<A>(any, 0usize, spill, UNITS, true) > A::from_int(0), count, 0);
+    for element in 0..visited {
+        if exchange::<A>(long, element, spill, UNITS, true) > A::from_int(0) {
+            let position = first + element;
+            let preimages = axes.preimages(position, position);
+            let slots = slots(axes, &preimages);
+            let each = slots.div_ceil(parts);
+            let end = min((part + 1) * each, slots);
+            let mut sum = zero;
+            for start in range_stepped(part * each + unit, end, comptime![UNROLLED * UNITS]) {
+                #[unroll]
+                for i in 0..UNROLLED {
+                    let slot = start + comptime![i * UNITS];
+                    let (at, is_term) = locate(axes, &preimages, min(slot, end - 1));
+                    sum += term::<E, A, M>(input, at, is_term && slot < end);
+                }
+            }
+            #[unroll]
+            for lane in 0..M::value() {
+                sum.insert(lane, reduce::<A>(sum.extract(lane), spill, Combine::Sum, UNITS));
+            }
+            if unit == 0 {
+                if averages {
+                    sum = average::<A, M>(sum, axes.terms(&preimages));
+                }
+                if part > 0 {
+                    sum += Vector::cast_from(output[position]);
+                }
+                output[position] = Vector::cast_from(sum);
+            }
+        }
+    }
+}
+
+/// The terms are numbered so that units can share them. Each index of an axis with windows gets a
+/// slot for as many windows as any has, and so some slots may hold no term.
+#[cube]
+fn slots(axes: &PushedAxes, preimages: &Sequence<Preimage>) -> usize {
+    let mut slots = 1usize;
+    #[unroll]
+    for i in 0..comptime![preimages.len()] {
+        let axis = axes.each.index(i);
+        slots *= preimages.index(i).len;
+        if comptime![axis.windows.len() == 1] {
+            slots *= axis.windows.index(0usize).most;
+        }
+    }
+    slots
+}
+
+/// The offset of the term in a slot, and whether there is one. Only the device knows the preimages'
+/// lengths, so these divisions are plain ones.
+#[cube]
+fn locate(axes: &PushedAxes, preimages: &Sequence<Preimage>, slot: usize) -> (usize, bool) {
+    let mut rest = slot;
+    let mut offset = 0usize;
+    let mut is_term = true;
+    #[unroll]
+    for i in 0..comptime![preimages.len()] {
+        let axis = axes.each.index(i);
+        let along = preimages.index(i);
+        if comptime![axis.is_kept] {
+            offset += along.first;
+        } else {
+            let place = along.offset(rest % along.len);
+            rest /= along.len;
+            if comptime![axis.windows.len() == 1] {
+                let windows = axis.windows.index(0usize);
+                let cover = windows.cover(place, true);
+                let window = rest % windows.most;
+                rest /= windows.most;
+                offset += windows.offset(&cover, window);
+                is_term = is_term && window < cover.len;
+            } else {
+                offset += place;
+            }
+        }
+    }
+    (offset, is_term)
+}
+
+/// The result may have a wider dtype than was asked for, if it took several launches.
+pub(super) fn run(sums: &Sums) -> CubeTensor {
+    let Sums { input, dtype, loaded, ref builder, .. } = *sums;
+    let (terms, real) = (input.meta.num_elements() / loaded, real(input.dtype));
+    // Where the typical sum is long, a cube takes few, so that there are cubes enough.
+    let typical = terms / builder.positions;
+    let owned = if typical > LONG { (LONG * UNROLLED * 4 / typical).max(1) } else { UNITS };
+    let has_empty_slots = sums.axes.iter().any(|(_, windows)| windows.is_some());
+    let slots = sums.most_terms().saturating_mul(owned);
+    let parts = if has_empty_slots { slots } else { slots.min(terms) }.div_ceil(TERMS_PER_LAUNCH);
+    let stored = if parts > 1 && dtype.size() < real.size() { real } else { dtype };
+    let output = Output::new(input, sums.shape, stored);
+    let owners = builder.positions.div_ceil(owned);
+    trace("gpu long sums");
+    for part in 0..parts {
+        let (count, dim) = cubes(input, owners, UNITS);
+        // SAFETY: preimages and covers hold elements of the target, which is `input`. Each cube
+        // keeps to its own elements of the output.
+        unsafe {
+            long_sums_kernel::launch_unchecked(
+                &input.client,
+                count,
+                dim,
+                builder.indices.0,
+                loaded,
+                buffer(input, input.dtype.size() * loaded),
+                output.buffer(stored.size() * loaded),
+                spill(input, owners * UNITS, real).into_iter().collect(),
+                sums.launch_axes(&sums.axes),
+                builder.positions,
+                owned,
+                part,
+                parts,
+                sums.averages,
+                [input.dtype, real, stored].map(element),
+            );
+        }
+    }
+    output.tensor
+}

@@ -1,0 +1,96 @@
+//! The gradient of a mean, a maximum or a minimum.
+
+use burn::tensor::Shape;
+use burn_cubecl::tensor::CubeTensor;
+use cubecl::prelude::*;
+
+use super::reduce;
+use crate::{
+    kernels::cube::support::{
+        divide::divide,
+        launch::{Indices, Output, buffer, element, lanes, real, strides, units},
+        overlap::{Overlap, overlap},
+        reads::Reads,
+        source_index::{SourceIndex, SourceIndexBuilder, fetch},
+    },
+    task::{Move, Reducer},
+};
+
+/// Each unit pulls one vector, and divides each element by the number of terms in its mean. That is
+/// `repeats`, times the windows over it along each of the source index's shared axes.
+#[cube(launch_unchecked, address_type = "dynamic")]
+fn evenly_kernel<E: Float, A: Float, M: Size, N: Size>(
+    grad: &[Vector<E, M>],
+    output: &mut [Vector<E, N>],
+    from: &SourceIndex,
+    windows: &Sequence<Overlap>,
+    vectors: usize,
+    repeats: usize,
+    #[define(E, A)] _dtypes: [ElemType; 2],
+) {
+    if ABSOLUTE_POS >= vectors {
+        terminate!();
+    }
+    let lanes = N::value();
+    let loaded = M::value();
+    let mut vector = fetch::<E, M, N>(grad, from, ABSOLUTE_POS, E::from_int(0));
+    #[unroll]
+    for lane in 0..lanes {
+        let load = ABSOLUTE_POS * comptime![lanes / loaded] + comptime![lane / loaded];
+        let mut terms = repeats;
+        #[unroll]
+        for axis in 0..comptime![windows.len()] {
+            terms *= windows.index(axis).cover(from.shared_index(load, axis), true).len;
+        }
+        let portion = divide::<A>(A::cast_from(vector.extract(lane)), A::cast_from(terms));
+        vector.insert(lane, E::cast_from(portion));
+    }
+    output[ABSOLUTE_POS] = vector;
+}
+
+/// `input` is the forward pass's, for a maximum or a minimum.
+pub(crate) fn spread(
+    grad: &CubeTensor,
+    input: Option<CubeTensor>,
+    moved: &Move,
+    reducer: Reducer,
+    shape: &Shape,
+) -> CubeTensor {
+    let output = Output::new(grad, shape, grad.dtype);
+    match input {
+        Some(input) => reduce::among_ties(grad, &input, moved, reducer, &output),
+        None => evenly(grad, moved, &output),
+    }
+    output.tensor
+}
+
+fn evenly(grad: &CubeTensor, moved: &Move, output: &Output) {
+    let indices = Indices::new(&[grad, &output.tensor], 0);
+    let (size, lanes) = (grad.dtype.size(), lanes(grad, grad.dtype));
+    let is_shared = |axis: usize| !(moved.maps[axis].is_keep() && moved.is_partitioned(axis));
+    let shared: Vec<_> = (0..moved.maps.len()).filter(|&axis| is_shared(axis)).collect();
+    let reads = Reads::sharing(&strides(grad), moved, &shared);
+    let (from, loaded) = SourceIndexBuilder::new(indices).widest(grad, &reads, lanes);
+    let windows = shared.iter().map(|&axis| overlap(&moved.counters(axis), |_| 0, indices));
+    let vectors = reads.source.len().div_ceil(lanes);
+    let (cubes, dim) = units(grad, vectors);
+    // SAFETY: a source index gives only offsets of elements of `grad`, and the output is padded to
+    // `vectors`, which each unit checks its position against.
+    unsafe {
+        evenly_kernel::launch_unchecked(
+            &grad.client,
+            cubes,
+            dim,
+            indices.0,
+            loaded,
+            lanes,
+            buffer(grad, size * loaded),
+            output.buffer(size * lanes),
+            from,
+            windows.collect(),
+            vectors,
+            moved.repeats().map(|sub_axis| sub_axis.len).product(),
+            [grad.dtype, real(grad.dtype)].map(element),
+        );
+    }
+}
