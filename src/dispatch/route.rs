@@ -35,8 +35,10 @@ pub(crate) fn run<B: Primitives>(
     extra: Extra<Operand<B>>,
 ) -> Operand<B> {
     let kind = check(kernel, &x, extra.as_ref()).or_panic();
-    // Off the CPU, Burn misreads some layouts of rank 3 and up, and no result may have one of those.
-    if kernel.is_identity() && (kind == DeviceKind::Cpu || x.rank() < 3 || kernel.is_all_zeros()) {
+    // Burn's own ops fail on some layouts: of any rank on NdArray, and from rank 3 on a GPU. No result
+    // may have one of those, so even an identity may have to copy.
+    let any_layout_serves = kind != DeviceKind::Cpu && x.rank() < 3 || kernel.is_all_zeros();
+    if kernel.is_identity() && any_layout_serves {
         return x;
     }
     // Autodiff records a float op and comes back here with its inner backend, so the host waits.

@@ -46,6 +46,11 @@ impl HostTensor for NdArrayTensor {
     fn with_strides(self, shape: &Shape, strides: &[isize]) -> Result<Self, Self> {
         let mut axes = shape.iter().zip(strides).zip(strides::contiguous(shape));
         let contiguous = axes.all(|((&len, &stride), dense)| len == 1 || stride == dense);
+        if contiguous
+            && with_storage!(&self, x => x.shape() == &shape[..] && x.view().is_standard_layout())
+        {
+            return Ok(self);
+        }
         let order = with_storage!(&self, x => x.is_owned().then(|| dense_order(x.shape(), x.view().strides())));
         let Some(order) = order.flatten().filter(|_| contiguous) else {
             return Err(self);
