@@ -10,6 +10,8 @@ mod copy;
 mod draw;
 #[path = "ops/draw_images.rs"]
 mod draw_images;
+#[path = "ops/draw_resizes.rs"]
+mod draw_resizes;
 #[path = "ops/draw_windows.rs"]
 mod draw_windows;
 #[path = "ops/memory.rs"]
@@ -22,6 +24,8 @@ mod stock;
 mod stock_batches;
 #[path = "ops/stock_patterns.rs"]
 mod stock_patterns;
+#[path = "ops/stock_resize.rs"]
+mod stock_resize;
 #[path = "ops/stock_windows.rs"]
 mod stock_windows;
 #[path = "ops/subject.rs"]
@@ -98,6 +102,8 @@ enum Family {
     Images,
     /// `windows` and `overlap_add`
     Windows,
+    /// `resize` of tensors
+    Resize,
 }
 
 impl Args {
@@ -111,6 +117,7 @@ impl Args {
                 Family::Core => draw::workloads(count.into(), self.seed),
                 Family::Images => draw_images::workloads(count.into(), self.seed),
                 Family::Windows => draw_windows::workloads(count.into(), self.seed),
+                Family::Resize => draw_resizes::workloads(count.into(), self.seed),
             },
             (None, None) if self.sweeps => sweeps::all(),
             (None, None) => serde_json::from_str(include_str!("workloads.json"))?,

@@ -3,6 +3,7 @@
 //! [docs/patterns.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/patterns.md
 //! [docs/batching.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/batching.md
 //! [docs/windows.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/windows.md
+//! [docs/resize.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/resize.md
 //! [docs/semantics.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/semantics.md
 //! [docs/performance.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/performance.md
 //! [docs/examples.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/examples.md
@@ -43,6 +44,10 @@ pub use ops::{
     pad::{Border, Borders, Fill, PadExt, Pads, Widths, pad_output_shape},
     pattern::{PatternExt, PatternOp, Reduce, pattern_output_shape},
     repeat::{Counts, RepeatExt, repeat_output_shape},
+    resize::{
+        AspectPolicy, CoordinateMode, NearestMode, OnnxAttributes, Resize, ResizeExt, ResizeTo,
+        Scale,
+    },
     slice_sum::{SliceSumExt, Slices, slice_sum_output_shape},
     stack::{
         Side, StackOptions, pad_stack, pad_stack_with_lengths, try_pad_stack,
@@ -87,8 +92,8 @@ pub mod backend {
 pub mod prelude {
     pub use crate::{
         BlockOrder, Border, CyclicShiftExt, DepthSpaceExt, ImageExt, ImageOptions, NormalizeExt,
-        PadExt, Pads, PatternExt, RepeatExt, SliceSumExt, StackOptions, Windows, WindowsExt,
-        image_batch, image_from_bytes, image_into_bytes, pad_stack,
+        PadExt, Pads, PatternExt, RepeatExt, Resize, ResizeExt, Scale, SliceSumExt, StackOptions,
+        Windows, WindowsExt, image_batch, image_from_bytes, image_into_bytes, pad_stack,
     };
 }
 
@@ -99,6 +104,10 @@ struct PortingGuide;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/patterns.md")]
 struct PatternGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/resize.md")]
+struct ResizeGuide;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/batching.md")]

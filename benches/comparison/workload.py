@@ -23,6 +23,10 @@ class Workload:
         if self.op == "image_windows" and "resized" in self.args:
             # Whole samples are rounded after each axis, and the libraries differ in the order.
             return float(2 / 255 / min(self.args["std"]))
+        if self.op == "resize" and not self.args.get("mode", "nearest").startswith("nearest"):
+            # PyTorch places the outputs in f32, so its error grows with the length of the axis.
+            # The inputs differ from their neighbours by less than 2^7.
+            return float(sum(self.shapes[0][dim] for dim in self.args["dims"]) * 2**8 / 2**23)
         return 0
 
     def in_memory_order(self) -> "Workload | None":

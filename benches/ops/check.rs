@@ -21,14 +21,15 @@ pub fn read(results: &[Any]) -> Vec<TensorData> {
     results.iter().map(read).collect()
 }
 
-pub fn agree(ours: &[TensorData], stock: &[TensorData]) -> Result<()> {
+/// `tolerance` is the relative error that f32 may have. Half floats may have more.
+pub fn agree(ours: &[TensorData], stock: &[TensorData], tolerance: f64) -> Result<()> {
     for (ours, stock) in ours.iter().zip(stock) {
         let (our_shape, shape) = (ours.shape(), stock.shape());
         ensure!(our_shape == shape, "ours has shape {our_shape}, and stock {shape}");
         if ours.as_bytes() == stock.as_bytes() {
             continue;
         }
-        let tolerance = if ours.dtype().size() == 2 { 2e-2 } else { 1e-5 };
+        let tolerance = if ours.dtype().size() == 2 { tolerance.max(2e-2) } else { tolerance };
         for (i, (ours, stock)) in ours.iter::<f64>().zip(stock.iter::<f64>()).enumerate() {
             ensure!(
                 (ours - stock).abs() <= tolerance * stock.abs().max(1.0),

@@ -10,7 +10,7 @@ use burn::{
 use burn_shapeops::{Border, Fill};
 
 use crate::{
-    stock_patterns, stock_windows,
+    stock_patterns, stock_resize, stock_windows,
     support::{
         op::{Blocks, Op, Statistics},
         tensor::Any,
@@ -35,6 +35,9 @@ pub fn forms<'a>(op: &'a Op, shape: &'a [usize], dtype: DType, device: &Device) 
         Op::Repeat { dim, counts } => repeat(dim.map(axis), counts, shape, device),
         Op::RepeatTensor { dim, counts, .. } => repeat(Some(axis(*dim)), counts, shape, device),
         Op::Pad { widths, borders } => pad(widths, borders, shape, dtype, device),
+        Op::Resize(resizing) => {
+            stock_resize::form(resizing, shape, dtype, device).map(unary).into_iter().collect()
+        }
         Op::ToTensor(statistics) => to_tensor(statistics.as_ref(), shape.len(), device),
         Op::Normalize(_, statistics) => {
             let normalize = normalize(statistics, shape.len(), dtype, device);

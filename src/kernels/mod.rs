@@ -6,6 +6,7 @@ pub(crate) mod cpu;
 #[cfg(feature = "cube")]
 pub(crate) mod cube;
 mod path;
+mod recent;
 pub(crate) mod stock;
 
 use path::trace;

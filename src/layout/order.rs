@@ -48,6 +48,8 @@ impl Order {
                     && order.keeps_mapped_axes(&moved.maps)
                     && order.keeps_items_first(&moved.maps)
             }
+            // Only its last bits depend on the order, and a transposition would cost more than it.
+            Task::Resize(_) => true,
             Task::Affine(affine) => matches!(affine.arrangement, Arrangement::Same { .. }),
             Task::Reshape
             | Task::Spread(..)
@@ -91,6 +93,7 @@ impl Order {
             Task::Push(old, reducer) => Task::Push(moved(old), *reducer),
             Task::AddSlice(old) => Task::AddSlice(maps(old)),
             Task::AddInto(old) => Task::AddInto(maps(old)),
+            Task::Resize(old) => Task::Resize(order.iter().map(|&axis| old[axis]).collect()),
             Task::Affine(affine) => {
                 let axis = back[affine.channel_axis(order.len())];
                 Task::Affine(Affine { arrangement: Arrangement::Same { axis }, ..affine.clone() })

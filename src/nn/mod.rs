@@ -11,12 +11,14 @@ mod depth_space;
 mod normalize;
 mod pad;
 mod pattern;
+mod resize;
 mod windows;
 
 pub use depth_space::{DepthToSpace, DepthToSpaceConfig, SpaceToDepth, SpaceToDepthConfig};
 pub use normalize::{ImageNormalize, ImageNormalizeConfig};
 pub use pad::{Pad, PadConfig};
 pub use pattern::{Rearrange, RearrangeConfig, Reduce, ReduceConfig, Repeat, RepeatConfig};
+pub use resize::{Resize, ResizeConfig};
 pub use windows::{Fold, FoldConfig, Unfold, UnfoldConfig};
 
 /// Displays a module on one line, with these fields in these formats.

@@ -11,6 +11,7 @@ pub(crate) mod pad;
 pub(crate) mod pattern;
 pub(crate) mod plan;
 pub(crate) mod repeat;
+pub(crate) mod resize;
 pub(crate) mod slice_sum;
 pub(crate) mod stack;
 pub(crate) mod stored;

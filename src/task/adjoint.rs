@@ -6,6 +6,7 @@ use super::{
     affine::{Affine, Arrangement, Direction},
     kernel::{Kernel, Task},
     moves::Move,
+    sampling::Sampling,
     sub_axis::Reducer,
 };
 
@@ -25,6 +26,9 @@ impl Kernel {
             Task::Push(moved, Reducer::Sum) => Task::Pull(moved.clone()),
             Task::Push(moved, reducer) => Task::Spread(moved.clone(), *reducer),
             Task::Pad(pad) => Task::PadAdjoint(pad.clone()),
+            Task::Resize(samplings) => {
+                Task::Resize(samplings.iter().map(|axis| axis.map(Sampling::transpose)).collect())
+            }
             Task::Affine(affine) => Task::Affine(Affine {
                 // Adding -0.0 or subtracting 0.0 changes no value, not even a zero's sign.
                 mean: match affine.direction {
@@ -68,7 +72,8 @@ impl Kernel {
             | Task::Constant { .. }
             | Task::Affine(_)
             | Task::Pad(_)
-            | Task::PadAdjoint(_) => return None,
+            | Task::PadAdjoint(_)
+            | Task::Resize(_) => return None,
         };
         Some(Kernel::new(self.op, self.output.clone(), self.extra().addend(), task))
     }
@@ -88,7 +93,8 @@ impl Kernel {
             | Task::AddSlice(_)
             | Task::AddInto(_)
             | Task::Pad(_)
-            | Task::PadAdjoint(_) => Saves::Nothing,
+            | Task::PadAdjoint(_)
+            | Task::Resize(_) => Saves::Nothing,
         }
     }
 }

@@ -10,6 +10,7 @@ use super::{
     border::ComputedPad,
     extra::Extra,
     moves::Move,
+    sampling::Sampling,
     sub_axis::Reducer,
 };
 
@@ -64,6 +65,9 @@ pub(crate) enum Task {
     /// The adjoint of that pad. A half float is rounded only once, at the end. An order statistic
     /// saves its result.
     PadAdjoint(ComputedPad),
+    /// Resizes each axis that has a sampling, of which there is at least one. Its adjoint is the
+    /// same task with the samplings transposed.
+    Resize(Vec<Option<Sampling>>),
 }
 
 impl Task {
@@ -81,7 +85,11 @@ impl Task {
             Self::Pull(moved) | Self::Push(moved, _) | Self::Spread(moved, _) => &moved.maps,
             Self::AddSlice(maps) | Self::AddInto(maps) => maps,
             Self::Pad(pad) | Self::PadAdjoint(pad) => &pad.maps,
-            Self::Reshape | Self::Scan { .. } | Self::Constant { .. } | Self::Affine(_) => &[],
+            Self::Reshape
+            | Self::Scan { .. }
+            | Self::Constant { .. }
+            | Self::Affine(_)
+            | Self::Resize(_) => &[],
         }
     }
 }
@@ -119,7 +127,8 @@ impl Kernel {
             | Task::Affine(_)
             | Task::AddSlice(_)
             | Task::AddInto(_)
-            | Task::PadAdjoint(_) => false,
+            | Task::PadAdjoint(_)
+            | Task::Resize(_) => false,
         };
         self.output.contains(&0) || (self.input.contains(&0) && !fills())
     }
@@ -137,7 +146,8 @@ impl Kernel {
             | Task::AddSlice(_)
             | Task::AddInto(_)
             | Task::Pad(_)
-            | Task::PadAdjoint(_) => input,
+            | Task::PadAdjoint(_)
+            | Task::Resize(_) => input,
         }
     }
 
@@ -155,7 +165,8 @@ impl Kernel {
             | Task::Scan { .. }
             | Task::Constant { .. }
             | Task::Pad(_)
-            | Task::PadAdjoint(_) => false,
+            | Task::PadAdjoint(_)
+            | Task::Resize(_) => false,
         }
     }
 
@@ -188,7 +199,8 @@ impl Kernel {
             | Task::Constant { .. }
             | Task::Affine(_)
             | Task::Pad(_)
-            | Task::PadAdjoint(_) => Extra::None,
+            | Task::PadAdjoint(_)
+            | Task::Resize(_) => Extra::None,
         }
     }
 }

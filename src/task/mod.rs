@@ -3,18 +3,21 @@
 mod adjoint;
 mod affine;
 mod axis_map;
+mod band;
 mod border;
 mod extra;
 mod host_image;
 mod kernel;
 mod moves;
 mod number;
+mod sampling;
 mod stack;
 pub(crate) mod sub_axis;
 
 pub(crate) use adjoint::Saves;
 pub(crate) use affine::{Affine, Arrangement, Coefficients, Direction, Packed};
 pub(crate) use axis_map::{AxisMap, Edge, Origin, Padding, Rule, Segment};
+pub(crate) use band::{Band, Tap};
 pub(crate) use border::{BorderFill, BorderFormula, ComputedPad, OddTerm, Statistic};
 pub(crate) use extra::Extra;
 pub use host_image::ImageFilter;
@@ -22,5 +25,6 @@ pub(crate) use host_image::{HostImage, HostImages};
 pub(crate) use kernel::{Kernel, Task};
 pub(crate) use moves::{Counter, Move};
 pub(crate) use number::Number;
+pub(crate) use sampling::{Centres, Curve, Rounding, Sampling, Weighing};
 pub(crate) use stack::Stack;
 pub(crate) use sub_axis::{Place, Reducer, SubAxis};

@@ -43,7 +43,7 @@ pub fn make_all(device: &Device) {
         call.make_in_each_dtype(device);
     }
     // Tiles, planes and sums in several passes take larger tensors than a case has.
-    for file in ["workloads", "patterns", "batches", "windows"] {
+    for file in ["workloads", "patterns", "batches", "windows", "resize"] {
         let text = fs::read_to_string(format!("{ROOT}/benches/{file}.json")).unwrap();
         for call in serde_json::from_str::<Vec<Call>>(&text).unwrap() {
             call.make_in_each_dtype(device);

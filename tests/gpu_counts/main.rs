@@ -6,6 +6,7 @@ mod graphs;
 mod launches;
 mod paths;
 mod patterns;
+mod resize;
 #[path = "../support/mod.rs"]
 mod support;
 

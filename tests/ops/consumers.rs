@@ -11,6 +11,7 @@ use crate::{
     check::{assert_close, numbers},
     layout::{LAYOUTS, permuted},
     reference::{indices, picked},
+    resize,
     support::{self, op::Op, pattern::Pattern, tensor::Any},
     thresholds::{blocks, pad, repeat, statistics},
 };
@@ -73,6 +74,8 @@ fn calls(shape: &[usize]) -> Vec<(Op, Option<Vec<usize>>)> {
         (pad(4, &[(0, 0)], Border::Edge), None),
         (pad(4, &[(1 - shape[2] as i64, 0), (2, 2)], Border::Wrap), None),
         (Op::CyclicShift { shifts: vec![1], dims: vec![1] }, None),
+        (resize::linear(&[2, 3], &[6, 8]), None),
+        (resize::nearest(&[2, 3], &[1, 16]), None),
         (Op::ToTensor(None), None),
         (Op::Normalize(-3, statistics(shape[1])), None),
         (Op::SliceSum(3, Slice::from(1..)), Some(longer)),

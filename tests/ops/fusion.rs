@@ -38,6 +38,8 @@ fn ops_in_a_chain(device: &Device) {
             pad(3, &[(1, 3)], constant),
             pad(3, &[(0, 2), (0, 0)], constant),
             Op::CyclicShift { shifts: vec![1], dims: vec![0] },
+            crate::resize::linear(&[0, 2], &[1, 6]),
+            crate::resize::nearest(&[1], &[3]),
             Op::Normalize(0, statistics(shape[0])),
             Op::SliceSum(0, Slice::full()),
         ];

@@ -41,6 +41,7 @@ mod paths;
 mod patterns;
 mod properties;
 mod reference;
+mod resize;
 #[path = "../support/mod.rs"]
 mod support;
 mod threads;

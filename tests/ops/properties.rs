@@ -14,6 +14,7 @@ use crate::{
     check::{Call, numbers},
     layout::LAYOUTS,
     reference::{block_axes, picked},
+    resize::properties::nearest_calls,
     support::{
         op::{Blocks, Op, Statistics},
         tensor::Any,
@@ -120,7 +121,7 @@ type Calls = BoxedStrategy<(Op, Vec<Vec<usize>>)>;
 
 /// Calls of every op that only moves elements.
 pub fn moving_calls() -> Calls {
-    prop_oneof![shuffles(), repeats(), pads(moving_borders()), shifts()].boxed()
+    prop_oneof![shuffles(), repeats(), pads(moving_borders()), shifts(), nearest_calls()].boxed()
 }
 
 fn depth_space(device: &Device) {

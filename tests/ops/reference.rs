@@ -109,6 +109,16 @@ pub fn apply(op: &Op, x: Array, other: Option<Array>, dtype: DType) -> Array {
                 line
             })
         }),
+        Op::Resize(resizing) => {
+            let matrices = crate::resize::reference::matrices(resizing, &x.shape);
+            matrices.into_iter().fold(x, |x, (axis, matrix)| {
+                x.map_lines(axis, matrix.len(), |line| {
+                    let sum =
+                        |row: &Vec<(usize, f64)>| linear(row.iter().map(|&(j, w)| (w, &line[j])));
+                    matrix.iter().map(sum).collect()
+                })
+            })
+        }
         Op::ToTensor(statistics) => {
             let mut shape = x.shape.clone();
             shape[rank - 3..].rotate_right(1);

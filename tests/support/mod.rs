@@ -6,6 +6,7 @@ pub mod op;
 #[cfg_attr(target_family = "wasm", path = "../browser/panics.rs")]
 mod panics;
 pub mod pattern;
+pub mod resize;
 pub mod subject;
 pub mod tensor;
 pub mod windows;

@@ -11,7 +11,7 @@ use burn_shapeops::{Fill, prelude::*};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{pattern::Pattern, tensor::Any, windows::Sliding};
+use super::{pattern::Pattern, resize::Resizing, tensor::Any, windows::Sliding};
 
 #[derive(Clone, Debug)]
 pub enum Op {
@@ -23,6 +23,7 @@ pub enum Op {
     RepeatTensor { dim: isize, counts: Vec<i64>, output_size: Option<usize> },
     Pad { widths: Vec<(i64, i64)>, borders: Vec<Border> },
     CyclicShift { shifts: Vec<isize>, dims: Vec<isize> },
+    Resize(Resizing),
     ToTensor(Option<Statistics>),
     Normalize(isize, Statistics),
     Denormalize(isize, Statistics),
@@ -145,6 +146,7 @@ impl Op {
                     widths,
                 }
             }
+            "resize" => Self::Resize(Resizing::parse(args)),
             "to_tensor" => Self::ToTensor(args.get("mean").map(|_| statistics())),
             "normalize" => Self::Normalize(-3, statistics()),
             "slice_sum" => Self::SliceSum(
@@ -165,6 +167,7 @@ impl Op {
             Self::Repeat { .. } | Self::RepeatTensor { .. } => "repeat_interleave",
             Self::Pad { .. } => "pad",
             Self::CyclicShift { .. } => "cyclic_shift",
+            Self::Resize(_) => "resize",
             Self::ToTensor(_) => "image_to_tensor",
             Self::Normalize(..) => "normalize",
             Self::Denormalize(..) => "denormalize",
@@ -239,6 +242,7 @@ impl Op {
             }
             Self::Pad { widths, borders } => x.pad_with(widths, borders),
             Self::CyclicShift { shifts, dims } => x.cyclic_shift(shifts, dims),
+            Self::Resize(resizing) => x.resize(&resizing.to, &resizing.options),
             op => panic!("{op:?} does not take this kind of tensor"),
         };
         Any(y.into_dispatch())

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 
 from ..settings import Settings
 from ..workload import Json, Workload
-from . import arrays, portable, pytorch_batches, pytorch_windows
+from . import arrays, portable, pytorch_batches, pytorch_resize, pytorch_windows
 from .case import Case, Form, Job, Started
 
 MODES = {"constant": "constant", "edge": "replicate", "reflect": "reflect", "wrap": "circular"}
@@ -60,6 +60,8 @@ def forms(case: Case) -> dict[str, Form]:
             return image(workload, device)
         case "windows" | "overlap_add":
             return pytorch_windows.forms(workload, device)
+        case "resize":
+            return pytorch_resize.forms(workload)
         case "depth_to_space" | "space_to_depth":
             own = shuffle(workload)
         case "repeat":

@@ -15,6 +15,8 @@ mod output;
 mod prepare;
 mod pull;
 #[forbid(unsafe_code)]
+mod resize;
+#[forbid(unsafe_code)]
 mod scan;
 #[forbid(unsafe_code)]
 mod sum;
@@ -172,6 +174,7 @@ fn fresh(kernel: &Kernel, x: &View, extra: &Extra<View>) -> Result<TensorData, E
             sum::add::into_slice(&mut copy, extra.as_ref().addend(), maps);
             copy
         }),
+        Task::Resize(samplings) => resize::run(call, x, samplings, shape),
         Task::Pad(pad) => border::run(call, x, pad, shape),
         Task::PadAdjoint(pad) => border::adjoint(call, x, extra.as_ref().saved(), pad, shape),
     }

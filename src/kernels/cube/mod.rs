@@ -12,6 +12,7 @@ mod affine;
 mod border;
 mod pull;
 mod push;
+mod resize;
 mod scan;
 mod support;
 
@@ -31,6 +32,7 @@ use self::support::{
 };
 pub(crate) use self::{affine::image_buffer, pull::stack::stack, support::limits::limits};
 use crate::{
+    error::{Call, OrPanic},
     kernels::trace,
     layout::{self, Order, Source},
     task::{Extra, Kernel, Move, Task},
@@ -49,6 +51,9 @@ pub(crate) fn needs_host(kernel: &Kernel, dtype: DType, max_bytes: u64) -> bool 
         }
         Task::Pull(moved) | Task::Push(moved, _) | Task::Spread(moved, _) => {
             has_vast_windows(moved)
+        }
+        Task::Resize(samplings) => {
+            !kernel.is_all_zeros() && resize::needs_host(kernel, samplings, dtype, max_bytes)
         }
         Task::Reshape
         | Task::Scan { .. }
@@ -124,7 +129,8 @@ fn as_view(kernel: &Kernel, x: &CubeTensor) -> Option<layout::Strides> {
         | Task::AddSlice(_)
         | Task::AddInto(_)
         | Task::Pad(_)
-        | Task::PadAdjoint(_) => return None,
+        | Task::PadAdjoint(_)
+        | Task::Resize(_) => return None,
     };
     source.as_result(kernel, || whole(x))
 }
@@ -162,6 +168,9 @@ fn launch(kernel: &Kernel, x: CubeTensor, extra: Extra<CubeTensor>, in_place: bo
         Task::Affine(affine) => affine::run(x, affine, shape, in_place),
         Task::AddSlice(maps) => add::slice_of_addend(x, &extra.addend(), maps, in_place),
         Task::AddInto(maps) => add::into_slice(x, &extra.addend(), maps, in_place),
+        Task::Resize(samplings) => {
+            resize::run(Call::new(kernel.op, &kernel.input), x, samplings).or_panic()
+        }
         Task::Pad(pad) => border::run(&x, pad, shape),
         Task::PadAdjoint(pad) => border::adjoint(x, extra.saved(), pad, shape),
     }

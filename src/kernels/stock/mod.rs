@@ -8,6 +8,7 @@ mod affine;
 mod border;
 mod pull;
 mod push;
+mod resize;
 mod scan;
 pub(crate) mod stack;
 mod support;
@@ -21,7 +22,7 @@ use burn::{
 
 use self::support::{MAX_RANK, is_ndarray, laid_out, link};
 use crate::{
-    error::{Call, Error, ensure},
+    error::{Call, Error, OrPanic, ensure},
     operand::Operand,
     task::{Arrangement, Extra, Kernel, Task},
 };
@@ -52,7 +53,8 @@ fn exceeds_rank<B: Backend>(kernel: &Kernel, device: &B::Device) -> bool {
         | Task::Scan { .. }
         | Task::Constant { .. }
         | Task::Pad(_)
-        | Task::PadAdjoint(_) => true,
+        | Task::PadAdjoint(_)
+        | Task::Resize(_) => true,
     };
     kernel.input.len().max(kernel.output.len()) > MAX_RANK && reshapes() && is_ndarray::<B>(device)
 }
@@ -77,7 +79,8 @@ pub(crate) fn needs_host<B: Backend>(kernel: &Kernel, x: &Operand<B>) -> bool {
         | Task::Scan { .. }
         | Task::Constant { .. }
         | Task::Affine(_)
-        | Task::PadAdjoint(_) => false,
+        | Task::PadAdjoint(_)
+        | Task::Resize(_) => false,
     }
 }
 
@@ -113,6 +116,9 @@ pub(crate) fn run<B: Backend>(
         }
         Task::AddSlice(maps) => add::slice_of_addend(x, extra.addend(), maps),
         Task::AddInto(maps) => add::into_slice(x, extra.addend(), maps),
+        Task::Resize(samplings) => {
+            resize::run(Call::new(kernel.op, &kernel.input), x, samplings).or_panic()
+        }
         Task::Pad(pad) => border::run(x, pad, shape),
         Task::Spread(..) | Task::PadAdjoint(_) => {
             unreachable!("Burn's autodiff gives the fallback its gradients")

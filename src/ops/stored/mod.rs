@@ -15,7 +15,7 @@ use serde::{
 };
 
 pub(crate) use self::{
-    number::{Stored, list, optional, read_fill, write_fill, write_optional},
+    number::{Stored, list, one, optional, read_fill, write_fill, write_optional},
     one_or_list::{OneOrList, floats},
 };
 

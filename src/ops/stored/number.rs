@@ -62,6 +62,15 @@ fn number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Number, D::Error
     deserializer.deserialize_any(NumberVisitor { takes_bools: false })
 }
 
+/// For `deserialize_with`: a number.
+pub(crate) fn one<'de, T, D>(deserializer: D) -> Result<T, D::Error>
+where
+    Stored<T>: Deserialize<'de>,
+    D: Deserializer<'de>,
+{
+    Ok(Stored::deserialize(deserializer)?.0)
+}
+
 /// For `deserialize_with`: an optional number.
 pub(crate) fn optional<'de, T, D>(deserializer: D) -> Result<Option<T>, D::Error>
 where

@@ -31,6 +31,8 @@ pub(crate) enum Content {
     /// The bits of each value, as an f64.
     Floats(Vec<u64>),
     Integers(Arc<Vec<i64>>),
+    /// The table itself. Comparing it with a clone of the same `Arc` reads no word.
+    Words(Arc<Vec<u32>>),
     /// The index that each output of a map reads, given its run ends.
     Sources(AxisMap, Arc<Vec<i64>>),
 }
@@ -71,6 +73,7 @@ impl Table {
             Content::Floats(bits) => {
                 TensorData::new(bits.iter().map(|&bits| f64::from_bits(bits)).collect(), shape)
             }
+            Content::Words(words) => TensorData::new(words.to_vec(), shape),
             Content::Integers(values) if self.dtype == DType::U32 => {
                 let mut narrow = indices();
                 narrow.extend(values.iter().map(|&value| value as u32));
