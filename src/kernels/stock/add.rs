@@ -3,7 +3,7 @@
 use burn::backend::{Backend, TensorMetadata};
 
 use crate::{
-    kernels::stock::support::{link, slice_of, sliced},
+    kernels::stock::support::{link, safe_to_fuse, slice_of, sliced},
     operand::Operand,
     task::AxisMap,
 };
@@ -14,7 +14,7 @@ pub(crate) fn slice_of_addend<B: Backend>(
     b: Operand<B>,
     maps: &[AxisMap],
 ) -> Operand<B> {
-    add(a, sliced(b, maps))
+    add(a, safe_to_fuse(sliced(b, maps)))
 }
 
 /// `a[maps] += b`
@@ -23,7 +23,7 @@ pub(crate) fn into_slice<B: Backend>(a: Operand<B>, b: Operand<B>, maps: &[AxisM
         return link(a, b);
     }
     let slices: Vec<_> = maps.iter().map(slice_of).collect();
-    match (add(a.clone().slice(&slices), b), a) {
+    match (add(safe_to_fuse(a.clone().slice(&slices)), safe_to_fuse(b)), a) {
         (sum, Operand::Float(a)) => Operand::Float(B::float_slice_assign(a, &slices, sum.float())),
         (sum, a) => Operand::Int(B::int_slice_assign(a.int(), &slices, sum.int())),
     }

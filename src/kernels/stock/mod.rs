@@ -20,7 +20,7 @@ use burn::{
     tensor::{DType, TensorData},
 };
 
-use self::support::{MAX_RANK, is_ndarray, laid_out, link};
+use self::support::{MAX_RANK, is_ndarray, laid_out, link, safe_to_fuse};
 use crate::{
     error::{Call, Error, OrPanic, ensure},
     operand::Operand,
@@ -95,6 +95,7 @@ pub(crate) fn run<B: Backend>(
         return std::iter::once(x).chain(extra.tensor()).fold(zeros, link);
     }
     let shape = &kernel.output;
+    let x = if kernel.input.contains(&0) { x } else { safe_to_fuse(x) };
     let y = match &kernel.task {
         Task::Reshape => x,
         Task::Push(moved, reducer) => push::run(x, moved, *reducer),

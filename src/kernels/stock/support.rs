@@ -28,6 +28,26 @@ pub(crate) fn laid_out<B: Backend>(x: Operand<B>, shape: &Shape) -> Operand<B> {
     }
 }
 
+/// `x`, in a form that Burn's fusion reads correctly.
+///
+/// Its fused kernels misread some views, and join unrelated ops whose shapes match. So on a device
+/// that fuses, `x` is made contiguous, and whatever is queued runs before any op of ours is. The copy
+/// is a `select`, since a `reshape` misreads some views too.
+pub(crate) fn safe_to_fuse<B: Backend>(x: Operand<B>) -> Operand<B> {
+    let (shape, device) = (x.shape(), x.device());
+    if !B::name(&device).contains("fusion") {
+        return x;
+    }
+    // A device that fails here fails again at the next read, which reports it.
+    let flush = || drop(B::flush(&device));
+    let (axis, &len) =
+        shape.iter().enumerate().min_by_key(|&(_, len)| len).expect("a tensor has an axis");
+    flush();
+    let copy = x.select(axis, indices::<B>((0..len as i64).collect(), &device));
+    flush();
+    copy.reshape([shape.num_elements()]).reshape(shape)
+}
+
 /// The slice of `x` that these maps take.
 pub(crate) fn sliced<B: Backend>(x: Operand<B>, maps: &[AxisMap]) -> Operand<B> {
     x.slice(&maps.iter().map(slice_of).collect::<Vec<_>>())
