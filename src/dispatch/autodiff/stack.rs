@@ -31,7 +31,7 @@ const PARENTS: usize = 16;
 
 /// What a parent takes of the result's gradient.
 #[derive(Clone, Debug)]
-enum Share {
+enum Claim {
     Nothing,
     All,
     Item { index: usize, shape: Shape },
@@ -41,16 +41,16 @@ enum Share {
 struct Unstack;
 
 impl<B: Primitives> Backward<B, PARENTS> for Unstack {
-    type State = (Stack, [Share; PARENTS]);
+    type State = (Stack, [Claim; PARENTS]);
 
     fn backward(self, ops: Ops<Self::State, PARENTS>, grads: &mut Gradients, _: &mut Checkpointer) {
         let (grad, (stack, shares)) = (grads.consume::<B>(&ops.node), ops.state);
         for (parent, share) in ops.parents.into_iter().zip(shares) {
             let Some(parent) = parent else { continue };
             let grad = match share {
-                Share::Nothing => continue,
-                Share::All => grad.clone(),
-                Share::Item { index, shape } => cut::<B>(&stack, index, shape, grad.clone()),
+                Claim::Nothing => continue,
+                Claim::All => grad.clone(),
+                Claim::Item { index, shape } => cut::<B>(&stack, index, shape, grad.clone()),
             };
             grads.register::<B>(parent.id, grad);
         }
@@ -95,7 +95,7 @@ pub(super) fn record<B: Primitives, C: CheckpointStrategy>(
         Operand::<Autodiff<B, C>>::Float(x) => {
             let is_leaf = Autodiff::<B, C>::float_is_require_grad(&x);
             if is_leaf || x.is_tracked() && !(skips_empties && is_empty(x.shape())) {
-                parents.push_back((x.node(), Share::Item { index, shape: x.shape() }));
+                parents.push_back((x.node(), Claim::Item { index, shape: x.shape() }));
             } else {
                 skipped |= x.is_tracked();
             }
@@ -117,10 +117,10 @@ pub(super) fn record<B: Primitives, C: CheckpointStrategy>(
         // stands in for the items that were skipped.
         let leaf = Autodiff::<B, C>::from_inner(y.clone());
         let leaf = Autodiff::<B, C>::float_set_require_grad(leaf, true);
-        parents.push_back((leaf.node(), Share::Nothing));
+        parents.push_back((leaf.node(), Claim::Nothing));
     }
     while !parents.is_empty() {
-        let mut shares = [const { Share::Nothing }; PARENTS];
+        let mut shares = [const { Claim::Nothing }; PARENTS];
         let nodes = array::from_fn(|slot| match parents.pop_front() {
             Some((node, share)) => {
                 shares[slot] = share;
@@ -136,7 +136,7 @@ pub(super) fn record<B: Primitives, C: CheckpointStrategy>(
         if parents.is_empty() {
             return Operand::Float(joined);
         }
-        parents.push_back((joined.node(), Share::All));
+        parents.push_back((joined.node(), Claim::All));
     }
     Operand::Float(untracked)
 }

@@ -37,7 +37,7 @@ fn add_kernel<E: Numeric, A: Numeric, L: Size, M: Size, N: Size>(
     let nothing = E::cast_from(nothing.get::<A>());
     let a = Vector::<A, N>::cast_from(fetch::<E, L, N>(a, from_a, ABSOLUTE_POS, nothing));
     let b = Vector::<A, N>::cast_from(fetch::<E, M, N>(b, from_b, ABSOLUTE_POS, nothing));
-    let to = if in_place { from_a.spot(ABSOLUTE_POS).offset } else { ABSOLUTE_POS };
+    let to = if in_place { from_a.location(ABSOLUTE_POS).offset } else { ABSOLUTE_POS };
     output[to] = Vector::cast_from(a + b);
 }
 

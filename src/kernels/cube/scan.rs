@@ -17,9 +17,9 @@ use crate::kernels::cube::support::{
 const ITEMS: usize = 8;
 const BLOCK: usize = UNITS * ITEMS;
 
-/// Rows of `len` counts, with `blocks` to each.
+/// CountRows of `len` counts, with `blocks` to each.
 #[derive(CubeType, CubeLaunch)]
-struct Rows {
+struct CountRows {
     count: usize,
     len: usize,
     blocks: usize,
@@ -35,7 +35,7 @@ fn scan_kernel<C: Int, W: Int>(
     output: &mut [u32],
     carries: &Sequence<Box<[u32]>>,
     spill: &mut Sequence<Box<[u32]>>,
-    rows: &Rows,
+    rows: &CountRows,
     limit: u32,
     #[comptime] totals_only: bool,
     #[define(C, W)] _dtypes: [ElemType; 2],
@@ -113,7 +113,7 @@ pub(crate) fn run(counts: &CubeTensor, shape: &Shape, limit: usize) -> CubeTenso
                 output.buffer(size_of::<u32>()),
                 carries.into_iter().map(|carries| buffer(carries, size_of::<u32>())).collect(),
                 spill(counts, rows * blocks * UNITS, DType::U32).into_iter().collect(),
-                RowsLaunch::new(rows, len, blocks, row_stride, stride),
+                CountRowsLaunch::new(rows, len, blocks, row_stride, stride),
                 limit.min(i32::MAX as usize) as u32,
                 totals_only,
                 [counts.dtype, wide].map(element),

@@ -18,7 +18,7 @@ use crate::{
 const INLINE_CHANNELS: usize = 4;
 
 #[derive(CubeType, CubeLaunch)]
-pub(crate) struct Arithmetic {
+pub(crate) struct Formula {
     scale: InputScalar,
     /// Each output channel's mean and std, unless they are in a table.
     inline: Sequence<InputScalar>,
@@ -31,7 +31,7 @@ pub(crate) struct Arithmetic {
 /// `table` holds no buffer, or one with each output channel's mean and std.
 #[cube]
 pub(crate) fn apply<A: Float>(
-    arithmetic: &Arithmetic,
+    arithmetic: &Formula,
     table: &Sequence<Box<[A]>>,
     x: A,
     channel: usize,
@@ -64,7 +64,7 @@ pub(crate) fn arithmetic(
     x: &CubeTensor,
     affine: &Affine,
     real: DType,
-) -> (ArithmeticLaunch, Option<BufferArg>) {
+) -> (FormulaLaunch, Option<BufferArg>) {
     let channels = if affine.has_statistics() { affine.mean.len() } else { 0 };
     let statistics = (0..channels).flat_map(|channel| affine.statistics(channel));
     let scalar = |value: f64| InputScalar::new(value, element(real));
@@ -76,10 +76,7 @@ pub(crate) fn arithmetic(
             (SequenceArg::new(), Some(bind(table.beside(x), real.size())))
         }
     };
-    (
-        ArithmeticLaunch::new(scalar(affine.scale), inline, affine.direction, affine.scale != 1.0),
-        table,
-    )
+    (FormulaLaunch::new(scalar(affine.scale), inline, affine.direction, affine.scale != 1.0), table)
 }
 
 /// Sample `index` of those that are packed into `word`, at `bits` each.

@@ -5,7 +5,7 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::{prelude::*, std::FastDivmod};
 
 use super::{
-    arithmetic::{Arithmetic, apply, arithmetic, unpack},
+    arithmetic::{Formula, apply, arithmetic, unpack},
     image_buffer::{
         CHANNEL_STRIDE, COLUMN_STRIDE, COLUMNS, ENTRY, LEFT, MIRROR, NO_FILL, ROWS, START, TOP,
     },
@@ -36,7 +36,7 @@ struct Batch {
 
 /// Where one row of the output comes from.
 #[derive(CubeType)]
-struct Row {
+struct ImageRow {
     plane: usize,
     /// The word at which the image begins.
     start: usize,
@@ -50,7 +50,7 @@ struct Row {
 }
 
 #[cube]
-fn locate(input: &[u32], batch: &Batch, row: usize) -> Row {
+fn locate(input: &[u32], batch: &Batch, row: usize) -> ImageRow {
     let (rest, y) = batch.height.div_mod(row);
     let (image, plane) = batch.planes.div_mod(rest);
     let channel = if comptime![batch.bgr] { select(plane < 3, 2 - plane, plane) } else { plane };
@@ -60,7 +60,7 @@ fn locate(input: &[u32], batch: &Batch, row: usize) -> Row {
     let stride = input[entry + COLUMN_STRIDE];
     let mirror = input[entry + MIRROR] != 0;
     let column = select(mirror, columns - 1, 0u32);
-    Row {
+    ImageRow {
         plane,
         start: input[entry + START] as usize,
         left: input[entry + LEFT],
@@ -75,8 +75,8 @@ fn locate(input: &[u32], batch: &Batch, row: usize) -> Row {
 fn value<A: Float>(
     input: &[u32],
     table: &Sequence<Box<[A]>>,
-    arithmetic: &Arithmetic,
-    row: &Row,
+    arithmetic: &Formula,
+    row: &ImageRow,
     column: usize,
     #[comptime] bits: usize,
 ) -> A {
@@ -94,7 +94,7 @@ fn images_kernel<A: Float, O: Float, N: Size>(
     input: &[u32],
     output: &mut [Vector<O, N>],
     table: &Sequence<Box<[A]>>,
-    arithmetic: &Arithmetic,
+    arithmetic: &Formula,
     batch: &Batch,
     #[define(A, O)] _dtypes: [ElemType; 2],
 ) {

@@ -8,7 +8,7 @@ use crate::{
     task::{Affine, AxisMap},
 };
 
-pub(crate) struct Job<'a> {
+pub(crate) struct AffineJob<'a> {
     pub x: &'a CubeTensor,
     pub affine: &'a Affine,
     /// The output's shape, in samples if it is packed.
@@ -20,7 +20,7 @@ pub(crate) struct Job<'a> {
     pub indices: Indices,
 }
 
-impl Job<'_> {
+impl AffineJob<'_> {
     pub fn source(&self) -> Source {
         let channel = self.affine.channel_axis(self.shape.len());
         let mut source = Source::view(0, []);

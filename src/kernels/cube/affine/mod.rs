@@ -12,13 +12,13 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
 use self::{
-    arithmetic::{Arithmetic, apply, arithmetic, unpack},
-    job::Job,
+    arithmetic::{Formula, apply, arithmetic, unpack},
+    job::AffineJob,
 };
 use crate::{
     kernels::cube::support::{
         launch::{Indices, Output, Store, buffer, element, lanes, real, strides, units},
-        source_index::{SourceIndex, SourceIndexBuilder, check_spots, fetch},
+        source_index::{SourceIndex, SourceIndexBuilder, check_locations, fetch},
     },
     layout::strides::contiguous,
     task::{Affine, Arrangement},
@@ -30,7 +30,7 @@ fn affine_kernel<I: Numeric, A: Float, O: Float, M: Size, N: Size>(
     input: &[Vector<I, M>],
     output: &mut [Vector<O, N>],
     table: &Sequence<Box<[A]>>,
-    arithmetic: &Arithmetic,
+    arithmetic: &Formula,
     from: &SourceIndex,
     channels: &SourceIndex,
     vectors: usize,
@@ -46,16 +46,16 @@ fn affine_kernel<I: Numeric, A: Float, O: Float, M: Size, N: Size>(
     if comptime![bits == 0] {
         values = Vector::cast_from(fetch::<I, M, N>(input, from, ABSOLUTE_POS, I::from_int(0)));
     } else {
-        let spots = from.spots(ABSOLUTE_POS, lanes);
-        check_spots(&spots, input.len() * comptime![32 / bits]);
+        let locations = from.locations(ABSOLUTE_POS, lanes);
+        check_locations(&locations, input.len() * comptime![32 / bits]);
         #[unroll]
         for lane in 0..lanes {
-            let index = spots.index(lane).offset;
+            let index = locations.index(lane).offset;
             let word = u32::cast_from(input[index / comptime![32 / bits]].extract(0usize));
             values.insert(lane, A::cast_from(unpack(word, index, bits)));
         }
     }
-    let channels = channels.spots(ABSOLUTE_POS, lanes);
+    let channels = channels.locations(ABSOLUTE_POS, lanes);
     #[unroll]
     for lane in 0..lanes {
         values.insert(
@@ -63,7 +63,7 @@ fn affine_kernel<I: Numeric, A: Float, O: Float, M: Size, N: Size>(
             apply::<A>(arithmetic, table, values.extract(lane), channels.index(lane).offset),
         );
     }
-    let to = if in_place { from.spot(ABSOLUTE_POS).offset } else { ABSOLUTE_POS };
+    let to = if in_place { from.location(ABSOLUTE_POS).offset } else { ABSOLUTE_POS };
     output[to] = Vector::cast_from(values);
 }
 
@@ -76,7 +76,7 @@ pub(crate) fn run(x: CubeTensor, affine: &Affine, shape: &Shape, in_place: bool)
     };
     affine.to_output_order(&mut strides);
     let packed = affine.packed.as_ref();
-    let job = Job {
+    let job = AffineJob {
         x: &x,
         affine,
         shape: samples,
@@ -94,8 +94,8 @@ pub(crate) fn run(x: CubeTensor, affine: &Affine, shape: &Shape, in_place: bool)
 }
 
 /// The new tensor, unless the map is done in place.
-fn launch(job: &Job, shape: &Shape, in_place: bool) -> Option<CubeTensor> {
-    let Job { x, affine, indices, .. } = *job;
+fn launch(job: &AffineJob, shape: &Shape, in_place: bool) -> Option<CubeTensor> {
+    let AffineJob { x, affine, indices, .. } = *job;
     let (source, real) = (job.source(), real(affine.dtype));
     let lanes = lanes(x, affine.dtype).min(lanes(x, real));
     let over = in_place.then(|| Store::over(x, &source, lanes));

@@ -5,8 +5,8 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
 use super::{
-    arithmetic::{Arithmetic, apply, arithmetic, unpack},
-    job::Job,
+    arithmetic::{Formula, apply, arithmetic, unpack},
+    job::AffineJob,
 };
 use crate::{
     kernels::cube::support::{
@@ -25,7 +25,7 @@ use crate::{
 const PIXELS: usize = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct Format {
+struct PixelFormat {
     /// The samples that are loaded for a pixel.
     samples: usize,
     /// The sample that each plane takes.
@@ -39,11 +39,11 @@ fn planes_kernel<I: Numeric, A: Float, O: Float, M: Size>(
     input: &[Vector<I, M>],
     output: &mut [Vector<O, Const<4>>],
     table: &Sequence<Box<[A]>>,
-    arithmetic: &Arithmetic,
+    arithmetic: &Formula,
     walk: &Walk,
     apart: usize,
     load_step: usize,
-    #[comptime] format: Format,
+    #[comptime] format: PixelFormat,
     #[define(I, A, O)] _dtypes: [ElemType; 3],
 ) {
     if ABSOLUTE_POS >= walk.len {
@@ -81,8 +81,8 @@ fn planes_kernel<I: Numeric, A: Float, O: Float, M: Size>(
 
 /// Runs the job if its rows are aligned, and its pixels either have no gaps or each begin a vector.
 /// CUDA gives every RGB pixel 16 bytes, of which a unit then loads the first four samples.
-pub(crate) fn try_run(job: &Job, shape: &Shape) -> Option<CubeTensor> {
-    let Job { x, affine, indices, bits, .. } = *job;
+pub(crate) fn try_run(job: &AffineJob, shape: &Shape) -> Option<CubeTensor> {
+    let AffineJob { x, affine, indices, bits, .. } = *job;
     let mut axes: Vec<_> = Space::axes(shape, [&job.strides, &contiguous(shape)]).collect();
     let planes = axes.remove(affine.channel_axis(shape.len()));
     let input = affine.packed.as_ref().map_or(x.meta.shape(), |packed| &packed.shape);
@@ -126,7 +126,7 @@ pub(crate) fn try_run(job: &Job, shape: &Shape) -> Option<CubeTensor> {
             walk(&space, indices),
             apart / PIXELS,
             load_step,
-            Format { samples, picks, bits },
+            PixelFormat { samples, picks, bits },
             [x.dtype, real, affine.dtype].map(element),
         );
     }

@@ -5,14 +5,14 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
 use super::{
-    arithmetic::{Arithmetic, apply, arithmetic},
-    job::Job,
+    arithmetic::{Formula, apply, arithmetic},
+    job::AffineJob,
 };
 use crate::kernels::cube::{
     pull::gather::Words,
     support::{
         launch::{Output, VECTOR, buffer, element, real, units},
-        source_index::{SourceIndex, SourceIndexBuilder, check_spots},
+        source_index::{SourceIndex, SourceIndexBuilder, check_locations},
         workgroup::is_nan,
     },
 };
@@ -22,7 +22,7 @@ fn quantize_kernel<I: Float, A: Float>(
     input: &[I],
     output: &mut [Words],
     table: &Sequence<Box<[A]>>,
-    arithmetic: &Arithmetic,
+    arithmetic: &Formula,
     from: &SourceIndex,
     channels: &SourceIndex,
     vectors: usize,
@@ -33,9 +33,9 @@ fn quantize_kernel<I: Float, A: Float>(
         terminate!();
     }
     let each = comptime![32 / bits];
-    let spots = from.spots(ABSOLUTE_POS, comptime![4 * each]);
-    check_spots(&spots, input.len());
-    let channels = channels.spots(ABSOLUTE_POS, comptime![4 * each]);
+    let locations = from.locations(ABSOLUTE_POS, comptime![4 * each]);
+    check_locations(&locations, input.len());
+    let channels = channels.locations(ABSOLUTE_POS, comptime![4 * each]);
     let white = A::from_int(comptime![(1i64 << bits) - 1]);
     let mut words = Words::empty();
     #[unroll]
@@ -44,7 +44,7 @@ fn quantize_kernel<I: Float, A: Float>(
         #[unroll]
         for i in 0..each {
             let lane = comptime![word * each + i];
-            let x = A::cast_from(input[spots.index(lane).offset]);
+            let x = A::cast_from(input[locations.index(lane).offset]);
             let value = clamp(
                 apply::<A>(arithmetic, table, x, channels.index(lane).offset),
                 A::from_int(0),
@@ -58,8 +58,8 @@ fn quantize_kernel<I: Float, A: Float>(
     output[ABSOLUTE_POS] = words;
 }
 
-pub(crate) fn run(job: &Job, words: &Shape) -> CubeTensor {
-    let Job { x, indices, bits, .. } = *job;
+pub(crate) fn run(job: &AffineJob, words: &Shape) -> CubeTensor {
+    let AffineJob { x, indices, bits, .. } = *job;
     let (source, real, lanes) = (job.source(), real(x.dtype), 8 * VECTOR / bits);
     let builder = SourceIndexBuilder::new(indices);
     let (arithmetic, table) = arithmetic(x, job.affine, real);

@@ -4,8 +4,8 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
 use super::{
-    lines::{Format, LINE_UNITS, Lines, Mode, Types, for_lines, load},
-    order::{Ranked, count_before, key, middles},
+    lines::{LINE_UNITS, Lines, Mode, NumberFormat, Types, for_lines, load},
+    order::{Keyed, count_before, key, middles},
     ranged::{Ranged, divided, factor, ranged, total, value_of},
 };
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
 /// What one side's border gives back to the interior.
 #[derive(CubeType, Clone, Copy)]
 #[expand(derive(Clone, Copy))]
-struct Share<A: Float, K: Int> {
+struct Returned<A: Float, K: Int> {
     /// To the edge element, or to each element that a statistic comes from.
     near: Ranged<A>,
     /// To the other edge element.
@@ -40,10 +40,10 @@ fn share<E: Float, A: Float, K: Int>(
     spill: &mut Spill<A>,
     key_spill: &mut Spill<K>,
     lines: &Lines,
-    format: &Format,
+    format: &NumberFormat,
     #[comptime] side: usize,
     #[comptime] mode: Mode,
-) -> Share<A, K> {
+) -> Returned<A, K> {
     let width = lines.widths[side];
     let zero = factor::<A>(0usize);
     let mut near = zero;
@@ -90,12 +90,12 @@ fn share<E: Float, A: Float, K: Int>(
             let x = forward.index(0usize);
             let at = select(width > 0, lines.outside(0usize, side), lines.inside(0usize, side));
             best = key::<A, K>(load::<E, A>(x, at, format), format, statistic);
-            let after = Ranked::<K> { key: best, index: lines.kept };
+            let after = Keyed::<K> { key: best, index: lines.kept };
             let tied = count_before::<E, A, K>(x, key_spill, lines, format, after, side, statistic);
             near = divided::<A>(near, A::cast_from(max(tied, 1)));
         }
     }
-    Share::<A, K> { near, far, best, lower, upper }
+    Returned::<A, K> { near, far, best, lower, upper }
 }
 
 /// The gradients of the odd images of element `i`, signed.
@@ -124,14 +124,14 @@ fn border_adjoint_kernel<E: Float, A: Float, K: Int>(
     spill: &mut Sequence<Box<[A]>>,
     key_spill: &mut Sequence<Box<[K]>>,
     lines: &Lines,
-    format: &Format,
+    format: &NumberFormat,
     #[comptime] mode: Mode,
     #[define(E, A, K)] _dtypes: [ElemType; 3],
 ) {
     if CUBE_POS >= lines.count {
         terminate!();
     }
-    let mut shares = Sequence::<Share<A, K>>::new();
+    let mut shares = Sequence::<Returned<A, K>>::new();
     #[unroll]
     for side in 0..2usize {
         shares.push(share::<E, A, K>(&*grad, forward, spill, key_spill, lines, format, side, mode));

@@ -5,7 +5,7 @@ use cubecl::prelude::*;
 
 use super::{
     integers,
-    lines::{Format, LINE_UNITS, Lines, Mode, Types, for_lines, load},
+    lines::{LINE_UNITS, Lines, Mode, NumberFormat, Types, for_lines, load},
     order::{extreme, middles},
     ranged::{divided, factor, ranged, total, value_of},
 };
@@ -23,7 +23,7 @@ fn mean<E: Numeric, A: Numeric>(
     x: &[E],
     spill: &mut Spill<A>,
     lines: &Lines,
-    format: &Format,
+    format: &NumberFormat,
     #[comptime] side: usize,
 ) -> A {
     let len = lines.windows[side];
@@ -56,7 +56,7 @@ fn median<E: Numeric, A: Numeric, K: Int>(
     x: &[E],
     spill: &mut Spill<K>,
     lines: &Lines,
-    format: &Format,
+    format: &NumberFormat,
     #[comptime] side: usize,
 ) -> A {
     let (lower, upper) = middles::<E, A, K>(x, spill, lines, format, side);
@@ -91,7 +91,7 @@ fn ramp<A: Numeric>(end: A, edge: A, step: usize, steps: usize, #[comptime] inte
 fn odd<E: Numeric, A: Numeric>(
     x: &[E],
     lines: &Lines,
-    format: &Format,
+    format: &NumberFormat,
     distance: usize,
     #[comptime] side: usize,
 ) -> A {
@@ -130,7 +130,7 @@ fn border_kernel<E: Numeric, A: Numeric, K: Int>(
     spill: &mut Sequence<Box<[A]>>,
     key_spill: &mut Sequence<Box<[K]>>,
     lines: &Lines,
-    format: &Format,
+    format: &NumberFormat,
     values: &Sequence<InputScalar>,
     #[comptime] mode: Mode,
     #[define(E, A, K)] _dtypes: [ElemType; 3],

@@ -104,7 +104,7 @@ pub(super) fn for_lines(
 
 /// What a shader must know of the dtype, beyond the types that it is compiled for.
 #[derive(CubeType, CubeLaunch)]
-pub(super) struct Format {
+pub(super) struct NumberFormat {
     /// What makes a signed integer unsigned, and keeps the order.
     pub bias: InputScalar,
     /// The highest bit of a value, which is a float's sign.
@@ -116,7 +116,7 @@ pub(super) struct Format {
 }
 
 #[cube]
-pub(super) fn load<E: Numeric, A: Numeric>(x: &[E], offset: usize, format: &Format) -> A {
+pub(super) fn load<E: Numeric, A: Numeric>(x: &[E], offset: usize, format: &NumberFormat) -> A {
     let mut value = read::<E>(x, offset);
     if comptime![format.integer] {
         value += E::cast_from(format.bias.get::<A>());
@@ -146,7 +146,7 @@ impl Types {
         Self { stored, wide, key, bias, dtype }
     }
 
-    pub fn format(&self) -> FormatLaunch {
+    pub fn format(&self) -> NumberFormatLaunch {
         let integer = !self.dtype.is_float();
         let size = if integer { self.dtype.size().min(self.key.size()) } else { self.key.size() };
         let infinity = match self.key.size() {
@@ -155,6 +155,6 @@ impl Types {
         };
         let key = |bits: u64| InputScalar::new(bits, element(self.key));
         let bias = InputScalar::new(self.bias, element(self.wide));
-        FormatLaunch::new(bias, key(1 << (8 * size - 1)), key(infinity), integer)
+        NumberFormatLaunch::new(bias, key(1 << (8 * size - 1)), key(infinity), integer)
     }
 }

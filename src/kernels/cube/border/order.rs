@@ -5,7 +5,7 @@
 
 use cubecl::prelude::*;
 
-use super::lines::{Format, LINE_UNITS, Lines, load};
+use super::lines::{LINE_UNITS, Lines, NumberFormat, load};
 use crate::{
     kernels::cube::support::workgroup::{Combine, Spill, reduce},
     task::Statistic,
@@ -17,7 +17,7 @@ pub(super) const LONGEST_MEDIAN: usize = 1 << 14;
 /// An element of a window. Of two with one key, the earlier comes first.
 #[derive(CubeType, Clone, Copy)]
 #[expand(derive(Clone, Copy))]
-pub(super) struct Ranked<K: Int> {
+pub(super) struct Keyed<K: Int> {
     pub key: K,
     pub index: usize,
 }
@@ -27,7 +27,7 @@ pub(super) struct Ranked<K: Int> {
 #[cube]
 pub(super) fn key<A: Numeric, K: Int>(
     value: A,
-    format: &Format,
+    format: &NumberFormat,
     #[comptime] statistic: Statistic,
 ) -> K {
     let top = format.top_bit.get::<K>();
@@ -48,7 +48,7 @@ pub(super) fn key<A: Numeric, K: Int>(
 }
 
 #[cube]
-fn precedes<K: Int>(key: K, index: usize, other: Ranked<K>) -> bool {
+fn precedes<K: Int>(key: K, index: usize, other: Keyed<K>) -> bool {
     key < other.key || (key == other.key && index < other.index)
 }
 
@@ -58,11 +58,11 @@ fn first_from<E: Numeric, A: Numeric, K: Int>(
     x: &[E],
     spill: &mut Spill<K>,
     lines: &Lines,
-    format: &Format,
-    from: Ranked<K>,
+    format: &NumberFormat,
+    from: Keyed<K>,
     #[comptime] side: usize,
     #[comptime] statistic: Statistic,
-) -> Ranked<K> {
+) -> Keyed<K> {
     let len = lines.windows[side];
     let top = format.top_bit.get::<K>();
     let mut best = top + (top - K::from_int(1));
@@ -75,7 +75,7 @@ fn first_from<E: Numeric, A: Numeric, K: Int>(
     }
     let key = least::<K>(best, spill);
     let index = least::<K>(K::cast_from(select(best == key, place, len)), spill);
-    Ranked::<K> { key, index: usize::cast_from(index) }
+    Keyed::<K> { key, index: usize::cast_from(index) }
 }
 
 #[cube]
@@ -89,11 +89,11 @@ pub(super) fn extreme<E: Numeric, A: Numeric, K: Int>(
     x: &[E],
     spill: &mut Spill<K>,
     lines: &Lines,
-    format: &Format,
+    format: &NumberFormat,
     #[comptime] side: usize,
     #[comptime] statistic: Statistic,
-) -> Ranked<K> {
-    let start = Ranked::<K> { key: K::from_int(0), index: 0usize };
+) -> Keyed<K> {
+    let start = Keyed::<K> { key: K::from_int(0), index: 0usize };
     first_from::<E, A, K>(x, spill, lines, format, start, side, statistic)
 }
 
@@ -103,8 +103,8 @@ pub(super) fn count_before<E: Numeric, A: Numeric, K: Int>(
     x: &[E],
     spill: &mut Spill<K>,
     lines: &Lines,
-    format: &Format,
-    other: Ranked<K>,
+    format: &NumberFormat,
+    other: Keyed<K>,
     #[comptime] side: usize,
     #[comptime] statistic: Statistic,
 ) -> usize {
@@ -125,7 +125,7 @@ pub(super) fn middles<E: Numeric, A: Numeric, K: Int>(
     x: &[E],
     spill: &mut Spill<K>,
     lines: &Lines,
-    format: &Format,
+    format: &NumberFormat,
     #[comptime] side: usize,
 ) -> (usize, usize) {
     let median = comptime![Statistic::Median];
@@ -139,13 +139,13 @@ pub(super) fn middles<E: Numeric, A: Numeric, K: Int>(
     }
     while index_bit > 0 {
         let index_step = select(key_bit == K::from_int(0), index_bit, 0);
-        let tried = Ranked::<K> { key: key + key_bit, index: index + index_step };
+        let tried = Keyed::<K> { key: key + key_bit, index: index + index_step };
         let before = count_before::<E, A, K>(x, spill, lines, format, tried, side, median);
         key = select(2 * before < len, tried.key, key);
         index = select(2 * before < len, tried.index, index);
         key_bit /= K::from_int(2);
         index_bit = select(index_step > 0, index_bit / 2, index_bit);
     }
-    let from = Ranked::<K> { key, index: index + 1 - len % 2 };
+    let from = Keyed::<K> { key, index: index + 1 - len % 2 };
     (index, first_from::<E, A, K>(x, spill, lines, format, from, side, median).index)
 }

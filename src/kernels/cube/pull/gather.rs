@@ -9,7 +9,7 @@ use crate::{
         axis::RunTable,
         launch::{Indices, Output, VECTOR, buffer, is_aligned, units},
         reads::Reads,
-        source_index::{SourceIndex, SourceIndexBuilder, Spot, check_spots},
+        source_index::{Location, SourceIndex, SourceIndexBuilder, check_locations},
     },
     kernels::trace,
 };
@@ -28,46 +28,47 @@ fn gather_kernel<M: Size>(
     if ABSOLUTE_POS >= vectors {
         terminate!();
     }
-    let spots = from.spots(ABSOLUTE_POS, comptime![VECTOR / width]);
-    output[ABSOLUTE_POS] = gathered::<M>(input, &spots, width);
+    let locations = from.locations(ABSOLUTE_POS, comptime![VECTOR / width]);
+    output[ABSOLUTE_POS] = gathered::<M>(input, &locations, width);
 }
 
-/// The vector of the elements at `spots`, which have `width` bytes each.
+/// The vector of the elements at `locations`, which have `width` bytes each.
 #[cube]
 pub(crate) fn gathered<M: Size>(
     input: &[Vector<u32, M>],
-    spots: &Sequence<Spot>,
+    locations: &Sequence<Location>,
     #[comptime] width: usize,
 ) -> Words {
     let mut words = Words::empty();
     if comptime![width >= 4] {
-        check_spots(spots, input.len());
+        check_locations(locations, input.len());
         let each = comptime![width / 4];
         #[unroll]
         for lane in 0..comptime![4 / each] {
-            let spot = spots.index(lane);
-            let loaded = input[spot.offset];
+            let location = locations.index(lane);
+            let loaded = input[location.offset];
             #[unroll]
             for word in 0..each {
-                let fill = if comptime![word % 2 == 0] { spot.low } else { spot.high };
+                let fill = if comptime![word % 2 == 0] { location.low } else { location.high };
                 words.insert(
                     comptime![lane * each + word],
-                    select(spot.filled, fill, loaded.extract(word)),
+                    select(location.filled, fill, loaded.extract(word)),
                 );
             }
         }
     } else {
         let each = comptime![4 / width];
         // The buffer's length leaves out a last word that is partial.
-        check_spots(spots, (input.len() + 1) * each - 1);
+        check_locations(locations, (input.len() + 1) * each - 1);
         #[unroll]
         for word in 0..4usize {
             let mut packed = 0u32;
             #[unroll]
             for lane in 0..each {
-                let spot = spots.index(comptime![word * each + lane]);
-                let fill = spot.low & comptime![(1u32 << (8 * width)) - 1];
-                let value = select(spot.filled, fill, narrow::<M>(input, spot.offset, width));
+                let location = locations.index(comptime![word * each + lane]);
+                let fill = location.low & comptime![(1u32 << (8 * width)) - 1];
+                let value =
+                    select(location.filled, fill, narrow::<M>(input, location.offset, width));
                 packed |= value << comptime![(8 * width * lane) as u32];
             }
             words.insert(word, packed);

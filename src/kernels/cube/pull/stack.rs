@@ -33,12 +33,12 @@ fn stack_kernel<M: Size>(
     if first >= start + len {
         terminate!();
     }
-    let mut spots = Sequence::new();
+    let mut locations = Sequence::new();
     #[unroll]
     for lane in 0..lanes {
-        spots.push(from.spot(min(max(first + lane, start) - start, len - 1)));
+        locations.push(from.location(min(max(first + lane, start) - start, len - 1)));
     }
-    let mut words = gathered::<M>(input, &spots, width);
+    let mut words = gathered::<M>(input, &locations, width);
     if first < start {
         let earlier = output[position];
         let kept_bits = ((start - first) * comptime![8 * width]) as u32;

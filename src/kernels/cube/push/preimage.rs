@@ -4,7 +4,7 @@ use cubecl::prelude::*;
 
 use crate::{
     kernels::cube::support::{
-        axis::{Axis, AxisRule, AxisRuleExpand, Cycle, Kept},
+        axis::{AxisRule, AxisRuleExpand, Kept, Period, RuledAxis},
         checks::read,
         divide::divide,
         overlap::Overlap,
@@ -41,7 +41,7 @@ impl Preimage {
 
 /// The outputs that read `index` of this axis, which is at `position` in the whole input.
 #[cube]
-fn preimage(axis: &Axis, index: usize, position: usize) -> Preimage {
+fn preimage(axis: &RuledAxis, index: usize, position: usize) -> Preimage {
     let stride = axis.stride;
     match &axis.rule {
         AxisRule::Keep => Preimage::run(index, 1usize, stride),
@@ -75,7 +75,7 @@ fn preimage(axis: &Axis, index: usize, position: usize) -> Preimage {
 
 /// The readers of kept element `i`, and then those of its mirror image.
 #[cube]
-fn in_cycle(kept: &Kept, cycle: &Cycle, i: usize, stride: usize) -> Preimage {
+fn in_cycle(kept: &Kept, cycle: &Period, i: usize, stride: usize) -> Preimage {
     let mirrored = cycle.mirror - i;
     let has_image = i < kept.len && mirrored >= kept.len && mirrored < cycle.period;
     let first = first_at(cycle, i);
@@ -93,14 +93,14 @@ fn in_cycle(kept: &Kept, cycle: &Cycle, i: usize, stride: usize) -> Preimage {
 
 /// The first output at this phase of the cycle.
 #[cube]
-fn first_at(cycle: &Cycle, phase: usize) -> usize {
+fn first_at(cycle: &Period, phase: usize) -> usize {
     select(phase < cycle.shift, phase + cycle.period, phase) - cycle.shift
 }
 
 /// An axis of a push's result.
 #[derive(CubeType, CubeLaunch)]
 pub(crate) struct PushedAxis {
-    axis: Axis,
+    axis: RuledAxis,
     /// The windows along it, if it has any. Its preimages then hold indices of the mapped axis, for
     /// the windows to turn into offsets.
     pub windows: Sequence<Overlap>,

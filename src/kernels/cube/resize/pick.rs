@@ -11,7 +11,7 @@ use crate::kernels::{
         support::{
             checks::read,
             launch::{Indices, Output, VECTOR, buffer, units},
-            source_index::Spot,
+            source_index::Location,
         },
     },
     trace,
@@ -35,7 +35,7 @@ fn pick_kernel<M: Size>(
     if ABSOLUTE_POS * lanes >= len {
         terminate!();
     }
-    let mut spots = Sequence::<Spot>::new();
+    let mut locations = Sequence::<Location>::new();
     #[unroll]
     for lane in 0..lanes {
         let at = places.locate(min(ABSOLUTE_POS * lanes + lane, len - 1));
@@ -45,9 +45,9 @@ fn pick_kernel<M: Size>(
             + at.item * places.item_stride()
             + row * places.outer_stride()
             + column * places.inner_stride();
-        spots.push(Spot { offset, filled: false, low: 0u32, high: 0u32 });
+        locations.push(Location { offset, filled: false, low: 0u32, high: 0u32 });
     }
-    output[ABSOLUTE_POS] = gathered::<M>(input, &spots, width);
+    output[ABSOLUTE_POS] = gathered::<M>(input, &locations, width);
 }
 
 pub(super) fn run(x: &CubeTensor, pair: &AxisPair, shape: &Shape) -> CubeTensor {

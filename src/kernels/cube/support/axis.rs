@@ -41,7 +41,7 @@ pub(crate) enum AxisRule {
     },
     Cycle {
         kept: Kept,
-        cycle: Cycle,
+        cycle: Period,
     },
     Runs {
         runs: Runs,
@@ -69,7 +69,7 @@ pub(crate) struct Bits {
 
 /// A reflection or a wrap, as `Padding::cycle` gives it.
 #[derive(CubeType, CubeLaunch)]
-pub(crate) struct Cycle {
+pub(crate) struct Period {
     pub divisor: FastDivmod<usize>,
     pub period: usize,
     pub shift: usize,
@@ -103,17 +103,18 @@ impl Runs {
     }
 }
 
+/// A [`MappedAxis`], as a shader is told it.
 #[derive(CubeType, CubeLaunch)]
-pub(crate) struct Axis {
+pub(crate) struct RuledAxis {
     pub stride: usize,
     pub rule: AxisRule,
 }
 
 /// Axes, the fastest first, with their lengths in the result.
 #[derive(CubeType, CubeLaunch)]
-pub(crate) struct Axes {
+pub(crate) struct RuledAxes {
     pub lens: Lens,
-    pub each: Sequence<Axis>,
+    pub each: Sequence<RuledAxis>,
 }
 
 /// The table of a [`Rule::Runs`], on the device.
@@ -168,12 +169,12 @@ pub(crate) struct AxesBuilder<'a> {
 }
 
 impl AxesBuilder<'_> {
-    pub fn axes(&self, axes: &[MappedAxis]) -> AxesLaunch {
+    pub fn axes(&self, axes: &[MappedAxis]) -> RuledAxesLaunch {
         let each = axes.iter().rev().map(|axis| self.axis(axis)).collect();
-        AxesLaunch::new(lens(axes.iter().map(MappedAxis::len)), each)
+        RuledAxesLaunch::new(lens(axes.iter().map(MappedAxis::len)), each)
     }
 
-    pub fn axis(&self, &MappedAxis { map, mut stride }: &MappedAxis) -> AxisLaunch {
+    pub fn axis(&self, &MappedAxis { map, mut stride }: &MappedAxis) -> RuledAxisLaunch {
         let rule = match map.rule {
             Rule::Keep => AxisRuleArgs::Keep,
             Rule::Repeat { count } => AxisRuleArgs::Repeat { count },
@@ -203,7 +204,7 @@ impl AxesBuilder<'_> {
                 }
             },
         };
-        AxisLaunch::new(self.indices.wrap(stride), rule)
+        RuledAxisLaunch::new(self.indices.wrap(stride), rule)
     }
 
     fn padding(&self, start: usize, padding: Padding, outputs: usize) -> AxisRuleArgs {
@@ -221,7 +222,7 @@ impl AxesBuilder<'_> {
                 let cycle = padding.cycle().expect("these edges are cycles");
                 let (period, shift, mirror) = (cycle.period, cycle.shift, cycle.mirror);
                 let (turns, rest) = (outputs / period, outputs % period);
-                let cycle = CycleLaunch::new(period, period, shift, mirror, turns, rest);
+                let cycle = PeriodLaunch::new(period, period, shift, mirror, turns, rest);
                 AxisRuleArgs::Cycle { kept, cycle }
             }
         }

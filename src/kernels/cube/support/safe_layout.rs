@@ -16,12 +16,12 @@ use crate::layout::{Strides, strides};
 const MOST_LANES: usize = 32;
 
 #[derive(Clone, Copy)]
-struct Axis {
+struct Dim {
     len: usize,
     stride: usize,
 }
 
-type Axes = SmallVec<[Axis; 8]>;
+type Dims = SmallVec<[Dim; 8]>;
 
 /// These strides as a result should have them, unless Burn would misread that result, or the
 /// result of an elementwise op on it.
@@ -84,11 +84,8 @@ fn unit_strides(shape: &[usize], strides: &[isize]) -> Strides {
 }
 
 fn is_reduced_correctly(shape: &[usize], strides: &[isize]) -> bool {
-    let axes: Axes = shape
-        .iter()
-        .zip(strides)
-        .map(|(&len, &stride)| Axis { len, stride: stride as _ })
-        .collect();
+    let axes: Dims =
+        shape.iter().zip(strides).map(|(&len, &stride)| Dim { len, stride: stride as _ }).collect();
     if (0..axes.len()).any(|reduced| is_misread(&axes, reduced)) {
         return false;
     }
@@ -98,14 +95,14 @@ fn is_reduced_correctly(shape: &[usize], strides: &[isize]) -> bool {
     (0..order.len()).all(|first| {
         let mut len = 1;
         for last in first..order.len() {
-            let Axis { len: inner, stride } = axes[order[last]];
+            let Dim { len: inner, stride } = axes[order[last]];
             if last > first && axes[order[last - 1]].stride != stride * inner {
                 break;
             }
             len *= inner;
             let rest = (0..axes.len()).filter(|axis| !order[first..=last].contains(axis));
-            let folded: Axes =
-                [Axis { len, stride }].into_iter().chain(rest.map(|a| axes[a])).collect();
+            let folded: Dims =
+                [Dim { len, stride }].into_iter().chain(rest.map(|a| axes[a])).collect();
             if is_misread(&folded, 0) {
                 return false;
             }
@@ -115,8 +112,8 @@ fn is_reduced_correctly(shape: &[usize], strides: &[isize]) -> bool {
 }
 
 /// Whether a reduction along one axis loads vectors whose elements are not the ones that it wants.
-fn is_misread(axes: &[Axis], reduced: usize) -> bool {
-    let Axis { len, stride } = axes[reduced];
+fn is_misread(axes: &[Dim], reduced: usize) -> bool {
+    let Dim { len, stride } = axes[reduced];
     let others = || (0..axes.len()).filter(|&axis| axis != reduced).map(|axis| axes[axis]);
     let widest_dividing = |a: usize, b: usize| 1usize << (a | b | MOST_LANES).trailing_zeros();
     if stride == 1 {

@@ -4,7 +4,7 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::{prelude::*, std::FastDivmod};
 
 use super::{
-    axis::{Axes, AxesBuilder, Axis, AxisRule, AxisRuleExpand, Kept, RunTable, Runs},
+    axis::{AxesBuilder, AxisRule, AxisRuleExpand, Kept, RuledAxes, RuledAxis, RunTable, Runs},
     checks::{check_index, read},
     launch::{Indices, is_aligned},
     reads::Reads,
@@ -15,8 +15,8 @@ use crate::layout::MappedAxis;
 /// two rows, and the outer axes are worked out for each of those instead of for each element.
 #[derive(CubeType, CubeLaunch)]
 pub(crate) struct SourceIndex {
-    outer: Axes,
-    inner: Axes,
+    outer: RuledAxes,
+    inner: RuledAxes,
     shared: Sequence<Sharing>,
     offset: usize,
     row: FastDivmod<usize>,
@@ -29,7 +29,7 @@ pub(crate) struct SourceIndex {
 /// A shared axis, with the steps that the outer and the inner axes take along it.
 #[derive(CubeType, CubeLaunch)]
 pub(crate) struct Sharing {
-    axis: Axis,
+    axis: RuledAxis,
     outer: Sequence<usize>,
     inner: Sequence<usize>,
 }
@@ -37,7 +37,7 @@ pub(crate) struct Sharing {
 /// An offset that is always safe to read, and the constant to use instead if `filled`.
 #[derive(CubeType, Clone, Copy)]
 #[expand(derive(Clone, Copy))]
-pub(crate) struct Spot {
+pub(crate) struct Location {
     pub offset: usize,
     pub filled: bool,
     pub low: u32,
@@ -45,8 +45,8 @@ pub(crate) struct Spot {
 }
 
 #[cube]
-fn either(first: bool, a: Spot, b: Spot) -> Spot {
-    Spot {
+fn either(first: bool, a: Location, b: Location) -> Location {
+    Location {
         offset: select(first, a.offset, b.offset),
         filled: (first && a.filled) || (!first && b.filled),
         low: select(first, a.low, b.low),
@@ -57,29 +57,42 @@ fn either(first: bool, a: Spot, b: Spot) -> Spot {
 /// Goes on from `start` along `axes`, to their `index`, which is at `position` in the whole output.
 /// Of two constants the later axis's wins. `last_run` is [`run_of`]'s.
 #[cube]
-fn locate(axes: &Axes, index: usize, position: usize, start: Spot, last_run: &mut usize) -> Spot {
+fn locate(
+    axes: &RuledAxes,
+    index: usize,
+    position: usize,
+    start: Location,
+    last_run: &mut usize,
+) -> Location {
     let indices = axes.lens.split(index);
-    let mut spot = Spot { offset: start.offset, filled: false, low: start.low, high: start.high };
+    let mut location =
+        Location { offset: start.offset, filled: false, low: start.low, high: start.high };
     #[unroll]
     for i in 0..comptime![axes.each.len()] {
-        follow(axes.each.index(i), indices[i], position, &mut spot, last_run);
+        follow(axes.each.index(i), indices[i], position, &mut location, last_run);
     }
-    spot.filled = spot.filled || start.filled;
-    spot
+    location.filled = location.filled || start.filled;
+    location
 }
 
-/// Moves `spot` to where index `p` of an axis reads. A constant that it already has stays.
+/// Moves `location` to where index `p` of an axis reads. A constant that it already has stays.
 #[cube]
-fn follow(axis: &Axis, p: usize, position: usize, spot: &mut Spot, last_run: &mut usize) {
+fn follow(
+    axis: &RuledAxis,
+    p: usize,
+    position: usize,
+    location: &mut Location,
+    last_run: &mut usize,
+) {
     let mut source = p;
     match &axis.rule {
         AxisRule::Keep => {}
         AxisRule::Constant { kept, before, after } => {
             let is_before = p < kept.before;
-            let wins = !spot.filled && (is_before || p >= kept.before + kept.len);
-            spot.low = select(wins, select(is_before, before.low, after.low), spot.low);
-            spot.high = select(wins, select(is_before, before.high, after.high), spot.high);
-            spot.filled = spot.filled || wins;
+            let wins = !location.filled && (is_before || p >= kept.before + kept.len);
+            location.low = select(wins, select(is_before, before.low, after.low), location.low);
+            location.high = select(wins, select(is_before, before.high, after.high), location.high);
+            location.filled = location.filled || wins;
             source = nearest(kept, p);
         }
         AxisRule::Replicate { kept, .. } => {
@@ -92,7 +105,7 @@ fn follow(axis: &Axis, p: usize, position: usize, spot: &mut Spot, last_run: &mu
         }
         AxisRule::Runs { runs } => {
             let run = run_of(runs, runs.row(position), p, last_run);
-            spot.filled = spot.filled || run == runs.count;
+            location.filled = location.filled || run == runs.count;
             source = min(run, runs.count - 1);
         }
         AxisRule::Listed { sources } => {
@@ -102,12 +115,12 @@ fn follow(axis: &Axis, p: usize, position: usize, spot: &mut Spot, last_run: &mu
             unreachable!("a source has these as strides");
         }
     }
-    spot.offset += source * axis.stride;
+    location.offset += source * axis.stride;
 }
 
 /// How far `index` of these axes lies along a shared axis, on which they have these `steps`.
 #[cube]
-fn along(axes: &Axes, steps: &Sequence<usize>, index: usize) -> usize {
+fn along(axes: &RuledAxes, steps: &Sequence<usize>, index: usize) -> usize {
     let indices = axes.lens.split(index);
     let mut distance = 0usize;
     #[unroll]
@@ -150,12 +163,12 @@ fn run_of(runs: &Runs, row: usize, p: usize, last: &mut usize) -> usize {
 
 #[cube]
 impl SourceIndex {
-    fn origin(&self) -> Spot {
-        Spot { offset: self.offset, filled: false, low: 0u32, high: 0u32 }
+    fn origin(&self) -> Location {
+        Location { offset: self.offset, filled: false, low: 0u32, high: 0u32 }
     }
 
-    /// The spot of output `index`, for a source index made with one lane.
-    pub fn spot(&self, index: usize) -> Spot {
+    /// The location of output `index`, for a source index made with one lane.
+    pub fn location(&self, index: usize) -> Location {
         let mut run = 0usize;
         self.finish(locate(&self.inner, index, index, self.origin(), &mut run), 0usize, index)
     }
@@ -173,22 +186,22 @@ impl SourceIndex {
     }
 
     /// Goes on from `start` along the shared axes, for the element in this row and column.
-    fn finish(&self, start: Spot, row: usize, column: usize) -> Spot {
-        let mut spot = start;
+    fn finish(&self, start: Location, row: usize, column: usize) -> Location {
+        let mut location = start;
         let mut run = 0usize;
         #[unroll]
         for axis in 0..comptime![self.shared.len()] {
             let p = self.along_shared(row, column, axis);
-            follow(&self.shared.index(axis).axis, p, 0usize, &mut spot, &mut run);
+            follow(&self.shared.index(axis).axis, p, 0usize, &mut location, &mut run);
         }
-        spot
+        location
     }
 
-    /// The spots of output vector `index`. Lanes past the output's end get some valid spot.
-    pub fn spots(&self, index: usize, #[comptime] lanes: usize) -> Sequence<Spot> {
-        let mut spots = Sequence::new();
+    /// The locations of output vector `index`. Lanes past the output's end get some valid location.
+    pub fn locations(&self, index: usize, #[comptime] lanes: usize) -> Sequence<Location> {
+        let mut locations = Sequence::new();
         if comptime![lanes == 1] {
-            spots.push(self.spot(index));
+            locations.push(self.location(index));
         } else {
             let mut run = 0usize;
             let (row, column) = self.row.div_mod(index * lanes);
@@ -205,29 +218,29 @@ impl SourceIndex {
                     let column = select(within, column + lane, wrapped);
                     let position = select(within, first, second) + column;
                     let start = either(within, this, next);
-                    let spot = locate(&self.inner, column, position, start, &mut run);
-                    spots.push(self.finish(spot, select(within, row, next_row), column));
+                    let location = locate(&self.inner, column, position, start, &mut run);
+                    locations.push(self.finish(location, select(within, row, next_row), column));
                 }
             } else {
                 #[unroll]
                 for lane in 0..lanes {
                     let column = column + lane;
-                    let spot = locate(&self.inner, column, first + column, this, &mut run);
-                    spots.push(self.finish(spot, row, column));
+                    let location = locate(&self.inner, column, first + column, this, &mut run);
+                    locations.push(self.finish(location, row, column));
                 }
             }
         }
-        spots
+        locations
     }
 }
 
-/// In a debug build, ends the unit unless every spot lies among `len` elements.
+/// In a debug build, ends the unit unless every location lies among `len` elements.
 #[cube]
-pub(crate) fn check_spots(spots: &Sequence<Spot>, len: usize) {
+pub(crate) fn check_locations(locations: &Sequence<Location>, len: usize) {
     let mut furthest = 0usize;
     #[unroll]
-    for lane in 0..comptime![spots.len()] {
-        furthest = max(furthest, spots.index(lane).offset);
+    for lane in 0..comptime![locations.len()] {
+        furthest = max(furthest, locations.index(lane).offset);
     }
     check_index(furthest, len);
 }
@@ -242,17 +255,20 @@ pub(crate) fn fetch<E: Numeric, M: Size, N: Size>(
 ) -> Vector<E, N> {
     let loaded = M::value();
     let lanes = N::value();
-    let spots = from.spots(index, comptime![lanes / loaded]);
-    check_spots(&spots, input.len());
+    let locations = from.locations(index, comptime![lanes / loaded]);
+    check_locations(&locations, input.len());
     if comptime![loaded == lanes] {
-        let spot = spots.index(0usize);
-        select(spot.filled, Vector::new(fill), Vector::cast_from(input[spot.offset]))
+        let location = locations.index(0usize);
+        select(location.filled, Vector::new(fill), Vector::cast_from(input[location.offset]))
     } else {
         let mut vector = Vector::<E, N>::empty();
         #[unroll]
         for lane in 0..lanes {
-            let spot = spots.index(lane);
-            vector.insert(lane, select(spot.filled, fill, input[spot.offset].extract(0usize)));
+            let location = locations.index(lane);
+            vector.insert(
+                lane,
+                select(location.filled, fill, input[location.offset].extract(0usize)),
+            );
         }
         vector
     }

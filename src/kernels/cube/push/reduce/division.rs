@@ -6,7 +6,7 @@ use crate::{
     task::{Place, SubAxis},
 };
 
-/// The operands of a plan's spaces: the tensor that is reduced,
+/// The operands of a division's spaces: the tensor that is reduced,
 pub(super) const INPUT: usize = 0;
 /// the result or its gradient,
 pub(super) const RESULT: usize = 1;
@@ -30,7 +30,7 @@ const ACROSS_RESULTS: usize = 8;
 
 /// Both spaces follow the input's order in memory, and count in vectors.
 #[derive(Clone, Debug)]
-pub(super) struct Plan {
+pub(super) struct Division {
     pub results: Space<3>,
     pub terms: Space<3>,
     /// The elements in a vector of the input.
@@ -45,7 +45,7 @@ pub(super) struct Plan {
     pub parts: usize,
 }
 
-impl Plan {
+impl Division {
     /// `strides` has each operand's, and `widest` is the most elements in a vector.
     pub fn new(sub_axes: &[SubAxis], strides: [&[isize]; 3], widest: usize) -> Self {
         let axis = |s: &SubAxis| {
@@ -66,7 +66,7 @@ impl Plan {
         Self::shared(results, terms, loaded, lanes)
     }
 
-    /// The plan that joins this one's parts. Its input has a row for each, in the results' order.
+    /// The division that joins this one's parts. Its input has a row for each, in the results' order.
     pub fn joining(&self) -> Self {
         let mut axes = self.results.axes.clone();
         if let Some((row, outer)) = axes.split_last_mut() {
@@ -140,11 +140,11 @@ mod tests {
                 SubAxis::new(terms, Place::ABSENT, Place::new(1, 1)),
             ];
             for input in [[terms as isize, 1], [1, results as isize]] {
-                let plan = Plan::new(&sub_axes, [&input, &[1], &input], 4);
-                assert!(plan.part_len() <= MOST_LOADS * plan.sharers, "{plan:?}");
-                assert!(plan.parts == 1 || terms > HUGE, "{plan:?}");
-                assert!(plan.parts < terms.max(2), "{plan:?}");
-                assert_eq!(plan.joining().results.len(), results);
+                let division = Division::new(&sub_axes, [&input, &[1], &input], 4);
+                assert!(division.part_len() <= MOST_LOADS * division.sharers, "{division:?}");
+                assert!(division.parts == 1 || terms > HUGE, "{division:?}");
+                assert!(division.parts < terms.max(2), "{division:?}");
+                assert_eq!(division.joining().results.len(), results);
             }
         }
     }

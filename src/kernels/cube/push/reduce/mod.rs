@@ -1,9 +1,9 @@
 //! A pattern's reductions, in which every result has the same number of terms.
 //!
-//! A plan gives a unit `MOST_LOADS` loads at most, which bounds its loops.
+//! A division gives a unit `MOST_LOADS` loads at most, which bounds its loops.
 
+mod division;
 mod pass;
-mod plan;
 mod share;
 mod tally;
 mod ties;
@@ -11,7 +11,7 @@ mod ties;
 use burn::tensor::Shape;
 use burn_cubecl::tensor::CubeTensor;
 
-use self::{pass::Pass, plan::Plan};
+use self::{division::Division, pass::Pass};
 use crate::{
     kernels::cube::{
         pull,
@@ -46,17 +46,18 @@ pub(super) fn among_ties(
     ties::run(grad, &first_pass([input, grad, &output.tensor], reducer, moved, true), output);
 }
 
-/// `operands` are those of a [`Plan`].
+/// `operands` are those of a [`Division`].
 fn first_pass(operands: [&CubeTensor; 3], reducer: Reducer, moved: &Move, paired: bool) -> Pass {
-    let x = operands[plan::INPUT];
+    let x = operands[division::INPUT];
     let widest = if operands.into_iter().all(is_aligned) { lanes(x, x.dtype) } else { 1 };
-    let plan = Plan::new(&moved.sub_axes, operands.map(strides).each_ref().map(|s| &s[..]), widest);
+    let division =
+        Division::new(&moved.sub_axes, operands.map(strides).each_ref().map(|s| &s[..]), widest);
     let combine = match reducer {
         Reducer::Sum | Reducer::Mean => Combine::Sum,
         Reducer::Maximum => Combine::Maximum,
         Reducer::Minimum => Combine::Minimum,
     };
-    Pass::first(x.clone(), plan, combine, paired, Indices::new(&operands, 0))
+    Pass::first(x.clone(), division, combine, paired, Indices::new(&operands, 0))
 }
 
 /// NaNs. They are moved as bits, since a shader may have no way to write one down.

@@ -5,7 +5,7 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
 use super::{
-    plan::Plan,
+    division::Division,
     share::{Shares, shares},
     tally::{Tally, tally},
 };
@@ -73,7 +73,7 @@ fn mean<A: Numeric>(sum: A, scaled: A, count: A, scale: A) -> A {
 #[derive(Clone)]
 pub(super) struct Pass {
     pub input: CubeTensor,
-    pub plan: Plan,
+    pub division: Division,
     pub how: Tally,
     pub indices: Indices,
     /// The type that the first pass loads, and the last one stores.
@@ -85,7 +85,7 @@ pub(super) struct Pass {
 impl Pass {
     pub fn first(
         input: CubeTensor,
-        plan: Plan,
+        division: Division,
         combine: Combine,
         paired: bool,
         indices: Indices,
@@ -95,9 +95,9 @@ impl Pass {
             dtype if dtype.is_bool() || combine == Combine::Sum => unsigned(dtype),
             dtype => dtype,
         };
-        let how = Tally { combine, paired, resumes: false, lanes: plan.lanes };
-        let count = plan.terms.len() * plan.loaded / plan.lanes;
-        Self { input, plan, how, indices, stored, count }
+        let how = Tally { combine, paired, resumes: false, lanes: division.lanes };
+        let count = division.terms.len() * division.loaded / division.lanes;
+        Self { input, division, how, indices, stored, count }
     }
 
     /// The type of a tally.
@@ -107,37 +107,38 @@ impl Pass {
 
     /// Leaves a tally for each part of each result, and returns the pass that reads those.
     pub fn advance(&self) -> Self {
-        let plan = self.plan.joining();
-        let shape = Shape::new([plan.terms.len(), plan.results.len(), PAIR]);
+        let division = self.division.joining();
+        let shape = Shape::new([division.terms.len(), division.results.len(), PAIR]);
         let tallies = Output::new(&self.input, &shape, self.arithmetic());
         self.launch(&tallies, false);
         let how = Tally { resumes: true, lanes: 1, ..self.how };
-        Self { input: tallies.tensor, plan, how, ..*self }
+        Self { input: tallies.tensor, division, how, ..*self }
     }
 
     /// Runs the passes that are left.
     pub fn finish(mut self, output: &Output) {
-        while self.plan.parts > 1 {
+        while self.division.parts > 1 {
             self = self.advance();
         }
         self.launch(output, true);
     }
 
     pub fn grid(&self) -> (CubeCount, CubeDim) {
-        cubes(&self.input, self.plan.cubes() * self.plan.parts, UNITS)
+        cubes(&self.input, self.division.cubes() * self.division.parts, UNITS)
     }
 
     pub fn spill(&self) -> Option<BufferArg> {
-        let cubes = if self.plan.sharers > 1 { self.plan.cubes() * self.plan.parts } else { 1 };
+        let cubes =
+            if self.division.sharers > 1 { self.division.cubes() * self.division.parts } else { 1 };
         spill(&self.input, cubes * UNITS, self.arithmetic())
     }
 
     fn launch(&self, output: &Output, finishes: bool) {
         let tallies = (self.arithmetic(), PAIR);
-        let load = if self.how.resumes { tallies } else { (self.stored, self.plan.loaded) };
-        let store = if finishes { (self.stored, self.plan.lanes) } else { tallies };
+        let load = if self.how.resumes { tallies } else { (self.stored, self.division.loaded) };
+        let store = if finishes { (self.stored, self.division.lanes) } else { tallies };
         let (count, dim) = self.grid();
-        // SAFETY: the plan's spaces cover the input and the result, and a unit clamps its indices
+        // SAFETY: the division's spaces cover the input and the result, and a unit clamps its indices
         // to them. `advance` makes room for a tally for each part of each result.
         unsafe {
             reduce_kernel::launch_unchecked(
@@ -150,7 +151,7 @@ impl Pass {
                 buffer(&self.input, load.0.size() * load.1),
                 output.buffer(store.0.size() * store.1),
                 self.spill().into_iter().collect(),
-                shares(&self.plan, self.indices),
+                shares(&self.division, self.indices),
                 self.count,
                 1.0 / self.count.next_power_of_two() as f32,
                 self.how,

@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 
-use super::plan::{INPUT, Plan, RESULT, SPREAD};
+use super::division::{Division, INPUT, RESULT, SPREAD};
 use crate::{
     kernels::cube::support::{
         launch::{Indices, UNITS},
@@ -11,7 +11,7 @@ use crate::{
     layout::{Axis, Space},
 };
 
-/// A [`Plan`]. Its numbers are all run-time arguments, so that one shader serves every length.
+/// A [`Division`]. Its numbers are all run-time arguments, so that one shader serves every length.
 #[derive(CubeType, CubeLaunch)]
 pub(super) struct Shares {
     /// Offsets in the input and in the result.
@@ -67,16 +67,16 @@ impl Shares {
     }
 }
 
-pub(super) fn shares(plan: &Plan, indices: Indices) -> SharesLaunch {
-    let bits = plan.sharers.ilog2() as usize;
+pub(super) fn shares(division: &Division, indices: Indices) -> SharesLaunch {
+    let bits = division.sharers.ilog2() as usize;
     SharesLaunch::new(
-        walk_of(&plan.results, RESULT, indices),
-        walk_of(&plan.terms, SPREAD, indices),
+        walk_of(&division.results, RESULT, indices),
+        walk_of(&division.terms, SPREAD, indices),
         bits,
-        if plan.adjacent { 0 } else { UNITS.ilog2() as usize - bits },
-        plan.cubes(),
-        plan.parts,
-        plan.part_len(),
+        if division.adjacent { 0 } else { UNITS.ilog2() as usize - bits },
+        division.cubes(),
+        division.parts,
+        division.part_len(),
     )
 }
 

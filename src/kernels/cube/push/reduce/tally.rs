@@ -1,6 +1,6 @@
 //! Combines the terms of a result: each unit its own, and then the sharers among themselves.
 //!
-//! The order is fixed by the plan, so every run gives the same bits.
+//! The order is fixed by the division, so every run gives the same bits.
 
 use cubecl::prelude::*;
 

@@ -4,8 +4,8 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
 use super::{
+    division::SPREAD,
     pass::Pass,
-    plan::SPREAD,
     share::{Shares, shares, walk_of},
     tally::{Tally, tally, ties},
 };
@@ -70,17 +70,17 @@ fn ties_kernel<E: Float, A: Float, M: Size, N: Size>(
 
 /// Shares each gradient among the terms that tie for the maximum or minimum that `pass` finds.
 pub(super) fn run(grad: &CubeTensor, pass: &Pass, output: &Output) {
-    let Pass { input, plan, indices, .. } = pass;
+    let Pass { input, division, indices, .. } = pass;
     // A cube that has only a part of the terms cannot count the ties itself.
-    let known = (plan.parts > 1).then(|| {
+    let known = (division.parts > 1).then(|| {
         let mut joined = pass.advance();
-        while joined.plan.terms.len() > 1 {
+        while joined.division.terms.len() > 1 {
             joined = joined.advance();
         }
         buffer(&joined.input, pass.arithmetic().size())
     });
     let (size, (cubes, dim)) = (grad.dtype.size(), pass.grid());
-    // SAFETY: the plan's spaces cover the input, the gradient and the output, and a unit clamps its
+    // SAFETY: the division's spaces cover the input, the gradient and the output, and a unit clamps its
     // indices to them. `known` has a tally for each result.
     unsafe {
         ties_kernel::launch_unchecked(
@@ -88,15 +88,15 @@ pub(super) fn run(grad: &CubeTensor, pass: &Pass, output: &Output) {
             cubes,
             dim,
             indices.0,
-            plan.loaded,
-            plan.lanes,
-            buffer(input, size * plan.loaded),
-            buffer(grad, size * plan.lanes),
-            output.buffer(size * plan.loaded),
+            division.loaded,
+            division.lanes,
+            buffer(input, size * division.loaded),
+            buffer(grad, size * division.lanes),
+            output.buffer(size * division.loaded),
             known.into_iter().collect(),
             pass.spill().into_iter().collect(),
-            shares(plan, *indices),
-            walk_of(&plan.results, SPREAD, *indices),
+            shares(division, *indices),
+            walk_of(&division.results, SPREAD, *indices),
             pass.how,
             [grad.dtype, pass.arithmetic()].map(element),
         );
