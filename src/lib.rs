@@ -54,7 +54,8 @@ pub use ops::{
         try_pad_stack_with_lengths,
     },
     windows::{
-        Margins, Steps, Windows, WindowsExt, overlap_add_output_shape, windows_output_shape,
+        WindowPadding, WindowSteps, Windows, WindowsExt, overlap_add_output_shape,
+        windows_output_shape,
     },
 };
 pub use task::ImageFilter;

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     error::{Call, Error, ensure},
-    ops::plan::{Plan, Work, named_plan},
+    ops::plan::{Plan, PlanWork, named_plan},
     task::{Affine, Arrangement, Direction, Kernel, Task},
 };
 
@@ -54,7 +54,7 @@ impl ImagePlan {
         let affine = options.affine(call, white.into(), planes, options.dtype.into())?;
         let output = planes_shape(&shape, planes);
         let kernel = Kernel::new(call.op, shape, output, Task::Affine(affine));
-        Ok(Self(Plan::of_work(Work::Image(kernel)).for_dtype(dtype)))
+        Ok(Self(Plan::of_work(PlanWork::Image(kernel)).for_dtype(dtype)))
     }
 
     /// Plans [`normalize_dim`](super::NormalizeExt::normalize_dim).

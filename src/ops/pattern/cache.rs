@@ -10,7 +10,7 @@ use std::{
 
 use rustc_hash::FxBuildHasher;
 
-use super::{op::PatternOp, request::Request, resolve::Resolved, syntax::Pattern};
+use super::{op::PatternOp, request::PatternRequest, resolve::Resolved, syntax::Pattern};
 use crate::error::Error;
 
 /// The most patterns that are kept, which is far more than a model has. One more empties the cache.
@@ -36,7 +36,7 @@ struct CachedPlan {
     resolved: Rc<Resolved>,
 }
 
-pub(super) fn resolve(request: &Request) -> Result<Rc<Resolved>, Error> {
+pub(super) fn resolve(request: &PatternRequest) -> Result<Rc<Resolved>, Error> {
     thread_local!(static CACHE: RefCell<PatternCache> = RefCell::default());
     // The cache is gone if a destructor calls this while its thread ends. A fresh one serves then.
     let cached = CACHE.try_with(|cache| cache.borrow_mut().resolve(request));
@@ -44,7 +44,7 @@ pub(super) fn resolve(request: &Request) -> Result<Rc<Resolved>, Error> {
 }
 
 impl PatternCache {
-    fn resolve(&mut self, request: &Request) -> Result<Rc<Resolved>, Error> {
+    fn resolve(&mut self, request: &PatternRequest) -> Result<Rc<Resolved>, Error> {
         if let Some(entry) = self.0.get_mut(request.pattern) {
             return entry.resolve(request);
         }
@@ -58,7 +58,7 @@ impl PatternCache {
 }
 
 impl CachedPattern {
-    fn resolve(&mut self, request: &Request) -> Result<Rc<Resolved>, Error> {
+    fn resolve(&mut self, request: &PatternRequest) -> Result<Rc<Resolved>, Error> {
         let same_size = |(&(i, len), &(word, given)): (&(usize, usize), &(&str, usize))| {
             len == given && self.pattern.names[i].is(word)
         };
@@ -86,20 +86,20 @@ mod tests {
     use crate::ops::pattern::op::Reduce;
 
     const SUM: PatternOp = PatternOp::Reduce(Reduce::Sum);
-    const REQUEST: Request =
-        Request { op: SUM, pattern: "(a b) -> b", sizes: &[("a", 2)], shape: &[6] };
+    const REQUEST: PatternRequest =
+        PatternRequest { op: SUM, pattern: "(a b) -> b", sizes: &[("a", 2)], shape: &[6] };
 
     #[test]
     fn a_plan_is_reused_for_the_same_request_only() {
         let mut cache = PatternCache::default();
         let first = cache.resolve(&REQUEST).unwrap();
         for other in [
-            Request { op: PatternOp::Reduce(Reduce::Max), ..REQUEST },
-            Request { pattern: "(a b) -> a", ..REQUEST },
-            Request { sizes: &[("a", 3)], ..REQUEST },
-            Request { sizes: &[("b", 2)], ..REQUEST },
-            Request { sizes: &[("a", 2), ("b", 3)], ..REQUEST },
-            Request { shape: &[8], ..REQUEST },
+            PatternRequest { op: PatternOp::Reduce(Reduce::Max), ..REQUEST },
+            PatternRequest { pattern: "(a b) -> a", ..REQUEST },
+            PatternRequest { sizes: &[("a", 3)], ..REQUEST },
+            PatternRequest { sizes: &[("b", 2)], ..REQUEST },
+            PatternRequest { sizes: &[("a", 2), ("b", 3)], ..REQUEST },
+            PatternRequest { shape: &[8], ..REQUEST },
         ] {
             assert!(!Rc::ptr_eq(&first, &cache.resolve(&other).unwrap()), "{other}");
         }
@@ -110,8 +110,10 @@ mod tests {
     fn what_is_kept_is_bounded() {
         let mut cache = PatternCache::default();
         for i in 0..3 * PATTERNS {
-            cache.resolve(&Request { pattern: &format!("(a b{i}) -> a"), ..REQUEST }).unwrap();
-            cache.resolve(&Request { shape: &[2 * i], ..REQUEST }).unwrap();
+            cache
+                .resolve(&PatternRequest { pattern: &format!("(a b{i}) -> a"), ..REQUEST })
+                .unwrap();
+            cache.resolve(&PatternRequest { shape: &[2 * i], ..REQUEST }).unwrap();
             assert!(cache.0.len() <= PATTERNS && cache.0[REQUEST.pattern].uses.len() <= USES);
         }
     }

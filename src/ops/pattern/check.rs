@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{
     op::PatternOp,
-    request::Request,
+    request::PatternRequest,
     syntax::{MAX_AXES, Name, Pattern, too_many_axes},
 };
 use crate::error::{Error, ensure};
@@ -14,7 +14,10 @@ pub(super) type KnownLengths = SmallVec<[Option<usize>; 12]>;
 
 /// Finds the lengths that are known without a shape, and checks that a shape will give the rest. It
 /// gives one unknown length for each input axis: in `(h p)`, `h` follows if `p` is known.
-pub(super) fn known_lengths(request: &Request, pattern: &Pattern) -> Result<KnownLengths, Error> {
+pub(super) fn known_lengths(
+    request: &PatternRequest,
+    pattern: &Pattern,
+) -> Result<KnownLengths, Error> {
     let ellipsis = usize::from(pattern.ellipsis().is_some());
     let most = pattern.names.len().max(pattern.left.0.len()).max(pattern.right.0.len());
     ensure!(request, most - ellipsis <= MAX_AXES, "{}", too_many_axes());
@@ -44,7 +47,7 @@ pub(super) fn known_lengths(request: &Request, pattern: &Pattern) -> Result<Know
 
 /// Only a reduction drops axes, and only a repeat adds them. The error names every axis at fault,
 /// since a misspelt name leaves one on each side.
-fn check_sides(request: &Request, pattern: &Pattern) -> Result<(), Error> {
+fn check_sides(request: &PatternRequest, pattern: &Pattern) -> Result<(), Error> {
     let mut faults = Vec::new();
     for (i, name) in pattern.names.iter().enumerate() {
         // Two equal numbers are two axes, with the same fault.
@@ -59,7 +62,12 @@ fn check_sides(request: &Request, pattern: &Pattern) -> Result<(), Error> {
 }
 
 /// What is wrong with the sides on which `name`, the pattern's name number `i`, stands.
-fn side_fault(request: &Request, pattern: &Pattern, i: usize, name: &Name) -> Option<String> {
+fn side_fault(
+    request: &PatternRequest,
+    pattern: &Pattern,
+    i: usize,
+    name: &Name,
+) -> Option<String> {
     let on_both_sides = |number: &Name| {
         let same = || (0..pattern.names.len()).filter(|&i| pattern.names[i] == *number);
         same().any(|i| pattern.left.has(i)) && same().any(|i| pattern.right.has(i))

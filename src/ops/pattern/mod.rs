@@ -21,7 +21,7 @@ pub use op::{PatternOp, Reduce};
 pub use plan::PatternPlan;
 pub(crate) use rearrangement::Rearrangement;
 
-use self::{request::Request, resolve::Resolved, syntax::Pattern};
+use self::{request::PatternRequest, resolve::Resolved, syntax::Pattern};
 use super::tensor::{self, Sealed, operand, primitive};
 use crate::error::{Error, OrPanic, ensure};
 
@@ -127,13 +127,13 @@ fn apply_pattern<const D: usize, const R: usize, K: Basic>(
     sizes: &[(&str, usize)],
 ) -> Tensor<R, K> {
     let x = primitive(x);
-    let request = Request { op, pattern, sizes, shape: &x.shape() };
+    let request = PatternRequest { op, pattern, sizes, shape: &x.shape() };
     let resolved = resolve_for(&request, x.dtype(), R).or_panic();
     tensor::run(&resolved.plan, [operand::<K>(x)]).or_panic()
 }
 
 /// Resolves a request for an input of this dtype and a result of this rank.
-fn resolve_for(request: &Request, dtype: DType, rank: usize) -> Result<Rc<Resolved>, Error> {
+fn resolve_for(request: &PatternRequest, dtype: DType, rank: usize) -> Result<Rc<Resolved>, Error> {
     let resolved = cache::resolve(request)?;
     resolved.check_dtype(request, dtype)?;
     let output = &resolved.plan.output_shape()[..];
@@ -158,7 +158,7 @@ pub fn pattern_output_shape(
     pattern: &str,
     sizes: &[(&str, usize)],
 ) -> Result<Shape, Error> {
-    let resolved = cache::resolve(&Request { op, pattern, sizes, shape: &shape.into() })?;
+    let resolved = cache::resolve(&PatternRequest { op, pattern, sizes, shape: &shape.into() })?;
     Ok(resolved.plan.output_shape().clone())
 }
 
@@ -168,7 +168,7 @@ pub(crate) fn check_pattern(
     pattern: &str,
     sizes: &[(&str, usize)],
 ) -> Result<(), Error> {
-    let request = Request { op, pattern, sizes, shape: &[] };
+    let request = PatternRequest { op, pattern, sizes, shape: &[] };
     let pattern = Pattern::parse(pattern).map_err(|reason| request.invalid(reason))?;
     check::known_lengths(&request, &pattern).map(drop)
 }

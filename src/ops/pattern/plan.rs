@@ -2,7 +2,7 @@
 
 use burn::tensor::{DType, Shape};
 
-use super::{cache, op::PatternOp, request::Request};
+use super::{cache, op::PatternOp, request::PatternRequest};
 use crate::{error::Error, ops::plan::named_plan};
 
 named_plan! {
@@ -30,7 +30,7 @@ impl PatternPlan {
         pattern: &str,
         sizes: &[(&str, usize)],
     ) -> Result<Self, Error> {
-        let request = Request { op, pattern, sizes, shape: &shape.into() };
+        let request = PatternRequest { op, pattern, sizes, shape: &shape.into() };
         let resolved = cache::resolve(&request)?;
         resolved.check_dtype(&request, dtype)?;
         Ok(Self(resolved.plan.clone().for_dtype(dtype)))

@@ -5,7 +5,7 @@ use burn::tensor::Shape;
 use super::{
     cache,
     op::PatternOp,
-    request::Request,
+    request::PatternRequest,
     syntax::{Name, Pattern},
 };
 use crate::{
@@ -34,7 +34,7 @@ impl Rearrangement {
         sizes: &[(&str, usize)],
         shape: &[usize],
     ) -> Result<Self, Error> {
-        let request = Request { op: PatternOp::Rearrange, pattern, sizes, shape };
+        let request = PatternRequest { op: PatternOp::Rearrange, pattern, sizes, shape };
         let resolved = cache::resolve(&request).map_err(|error| error.of_op(op))?;
         Ok(Self {
             sub_axes: resolved.sub_axes.clone(),
@@ -52,7 +52,7 @@ impl Rearrangement {
         shape: &[usize],
         lengths: impl FnOnce(usize) -> Result<Vec<Option<usize>>, Error>,
     ) -> Result<Self, Error> {
-        let request = Request { op: PatternOp::Rearrange, pattern: text, sizes: &[], shape };
+        let request = PatternRequest { op: PatternOp::Rearrange, pattern: text, sizes: &[], shape };
         let pattern = Pattern::parse(text).map_err(|reason| request.invalid(reason).of_op(op))?;
         // The ellipsis is one of the left side's groups, and covers the axes that the others leave.
         let covered = (shape.len() + 1).saturating_sub(pattern.left.0.len());

@@ -12,7 +12,7 @@ use crate::error::{Call, Error};
 const SHOWN_BYTES: usize = 60;
 
 #[derive(Clone, Copy)]
-pub(super) struct Request<'a> {
+pub(super) struct PatternRequest<'a> {
     pub op: PatternOp,
     pub pattern: &'a str,
     pub sizes: &'a [(&'a str, usize)],
@@ -20,7 +20,7 @@ pub(super) struct Request<'a> {
     pub shape: &'a [usize],
 }
 
-impl Request<'_> {
+impl PatternRequest<'_> {
     pub fn call(&self) -> Call<'_> {
         Call::new(self.op.name(), self.shape)
     }
@@ -34,7 +34,7 @@ impl Request<'_> {
     }
 }
 
-impl Display for Request<'_> {
+impl Display for PatternRequest<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.pattern {
             text if text.len() <= MAX_BYTES => write!(f, "pattern {text:?}")?,

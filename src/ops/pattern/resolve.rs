@@ -9,7 +9,7 @@ use super::{
     check::{KnownLengths, known_lengths},
     lower::{Member, Members, lower, sub_axes},
     op::{PatternOp, Reduce},
-    request::Request,
+    request::PatternRequest,
     syntax::{MAX_AXES, Pattern, PatternSide, too_many_axes},
 };
 use crate::{
@@ -32,7 +32,7 @@ pub(super) struct Resolved {
 }
 
 impl Resolved {
-    pub fn new(request: &Request, pattern: &Pattern) -> Result<Self, Error> {
+    pub fn new(request: &PatternRequest, pattern: &Pattern) -> Result<Self, Error> {
         let known = known_lengths(request, pattern)?;
         if !fits(request.shape) {
             return Err(request.too_large("the size of the input overflows"));
@@ -67,7 +67,7 @@ impl Resolved {
         Ok(Self { plan: Plan::of_kernel(kernel), sub_axes: sub_axes(&lens, &left, &right), drops })
     }
 
-    pub fn check_dtype(&self, request: &Request, dtype: DType) -> Result<(), Error> {
+    pub fn check_dtype(&self, request: &PatternRequest, dtype: DType) -> Result<(), Error> {
         let (reduce, needed) = match request.op {
             _ if !self.drops => return Ok(()),
             PatternOp::Reduce(Reduce::Mean) if !dtype.is_float() => (Reduce::Mean, "floats"),
@@ -87,7 +87,7 @@ struct Ellipsis {
 }
 
 impl Ellipsis {
-    fn new(request: &Request, pattern: &Pattern) -> Result<Self, Error> {
+    fn new(request: &PatternRequest, pattern: &Pattern) -> Result<Self, Error> {
         // Burn has no tensor of rank 0, so shape `[1]` stands for one, as it does in a result.
         let is_scalar = pattern.left.0.is_empty() && request.shape == [1];
         let (name, rank) = (pattern.ellipsis(), if is_scalar { 0 } else { request.shape.len() });
@@ -132,7 +132,7 @@ impl Ellipsis {
 
 /// Completes the known lengths from the input's shape, and checks that shape against them.
 fn infer_lengths(
-    request: &Request,
+    request: &PatternRequest,
     pattern: &Pattern,
     known: &KnownLengths,
     ellipsis: &Ellipsis,

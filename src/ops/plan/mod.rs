@@ -31,14 +31,14 @@ use crate::{
 /// ```
 #[derive(Clone, Debug)]
 pub struct Plan {
-    work: Work,
+    work: PlanWork,
     /// The input's dtype, if the plan is valid for no other. A pad's fill has that dtype, say.
     dtype: Option<DType>,
 }
 
 /// What a plan runs, and on which tensors.
 #[derive(Clone, Debug)]
-pub(super) enum Work {
+pub(super) enum PlanWork {
     /// A kernel on one tensor. Most ops are this.
     Kernel(Kernel),
     /// A kernel on the flattened form of one tensor, which has this shape.
@@ -57,21 +57,21 @@ impl Plan {
     /// The shape of the result.
     pub fn output_shape(&self) -> &Shape {
         match &self.work {
-            Work::Kernel(kernel)
-            | Work::Flattened(_, kernel)
-            | Work::Image(kernel)
-            | Work::Sum(kernel)
-            | Work::Counted(CountedRepeat { kernel, .. }) => &kernel.output,
-            Work::Stack(stack) => &stack.output,
+            PlanWork::Kernel(kernel)
+            | PlanWork::Flattened(_, kernel)
+            | PlanWork::Image(kernel)
+            | PlanWork::Sum(kernel)
+            | PlanWork::Counted(CountedRepeat { kernel, .. }) => &kernel.output,
+            PlanWork::Stack(stack) => &stack.output,
         }
     }
 
     /// The plan that runs `kernel` on one tensor.
     pub(super) fn of_kernel(kernel: Kernel) -> Self {
-        Self::of_work(Work::Kernel(kernel))
+        Self::of_work(PlanWork::Kernel(kernel))
     }
 
-    pub(super) fn of_work(work: Work) -> Self {
+    pub(super) fn of_work(work: PlanWork) -> Self {
         Self { work, dtype: None }
     }
 
@@ -83,12 +83,14 @@ impl Plan {
     /// The op's name and its first input's shape, for errors.
     pub(super) fn call(&self) -> Call<'_> {
         match &self.work {
-            Work::Kernel(kernel)
-            | Work::Image(kernel)
-            | Work::Sum(kernel)
-            | Work::Counted(CountedRepeat { kernel, .. }) => Call::new(kernel.op, &kernel.input),
-            Work::Flattened(input, kernel) => Call::new(kernel.op, input),
-            Work::Stack(stack) => Call::new(stack.op, &[]),
+            PlanWork::Kernel(kernel)
+            | PlanWork::Image(kernel)
+            | PlanWork::Sum(kernel)
+            | PlanWork::Counted(CountedRepeat { kernel, .. }) => {
+                Call::new(kernel.op, &kernel.input)
+            }
+            PlanWork::Flattened(input, kernel) => Call::new(kernel.op, input),
+            PlanWork::Stack(stack) => Call::new(stack.op, &[]),
         }
     }
 
@@ -106,30 +108,30 @@ impl Plan {
             route::check_dtype(call.op, x, dtype)?;
         }
         match &self.work {
-            Work::Kernel(kernel) => {
+            PlanWork::Kernel(kernel) => {
                 let [x] = exactly(call, inputs, "the input")?;
                 Ok(route::unary(kernel, x))
             }
-            Work::Flattened(shape, kernel) => {
+            PlanWork::Flattened(shape, kernel) => {
                 let [x] = exactly(call, inputs, "the input")?;
                 let flatten =
                     Kernel::new(call.op, shape.clone(), kernel.input.clone(), Task::Reshape);
                 Ok(route::unary(kernel, route::unary(&flatten, x)))
             }
-            Work::Image(kernel) => {
+            PlanWork::Image(kernel) => {
                 let [x] = exactly(call, inputs, "the input")?;
                 image::run(kernel, x)
             }
-            Work::Sum(kernel) => {
+            PlanWork::Sum(kernel) => {
                 let [x, other] = exactly(call, inputs, "the input and the addend")?;
                 ensure!(call, !x.dtype().is_bool(), "dtype bool has no sum");
                 Ok(route::run(kernel, x, Extra::Addend(other)))
             }
-            Work::Counted(repeat) => {
+            PlanWork::Counted(repeat) => {
                 let [x, counts] = exactly(call, inputs, "the input and counts")?;
                 repeat.run(x, counts)
             }
-            Work::Stack(stack) => items::run(stack, inputs.collect()),
+            PlanWork::Stack(stack) => items::run(stack, inputs.collect()),
         }
     }
 
@@ -137,15 +139,15 @@ impl Plan {
     /// make the result.
     pub(super) fn check_room<B: Primitives>(&self, x: &Operand<B>) -> Result<(), Error> {
         match &self.work {
-            Work::Kernel(kernel)
-            | Work::Flattened(_, kernel)
-            | Work::Image(kernel)
-            | Work::Sum(kernel) => {
+            PlanWork::Kernel(kernel)
+            | PlanWork::Flattened(_, kernel)
+            | PlanWork::Image(kernel)
+            | PlanWork::Sum(kernel) => {
                 route::check_fallback::<B>(kernel, x.dtype(), &x.device())?;
                 route::check_room(x.device().kind(), &[(kernel, kernel.dtype(x.dtype()))])
             }
             // These return such an error when they run.
-            Work::Counted(_) | Work::Stack(_) => Ok(()),
+            PlanWork::Counted(_) | PlanWork::Stack(_) => Ok(()),
         }
     }
 }

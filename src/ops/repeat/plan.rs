@@ -12,7 +12,7 @@ use super::counts::{self, CountList, Counts};
 use crate::{
     dispatch::{Operand, host},
     error::{Call, Error, ensure},
-    ops::plan::{CountedRepeat, Plan, Work, named_plan},
+    ops::plan::{CountedRepeat, Plan, PlanWork, named_plan},
     task::{AxisMap, Kernel, Rule, Task},
 };
 
@@ -77,7 +77,7 @@ impl RepeatPlan {
         let shape = shape.into();
         let call = Call::new(OP, &shape).check_input()?;
         let repeat = counted(call, call.axis(dim)?, Shape::new([counts_len]), output_size)?;
-        Ok(Self(Plan::of_work(Work::Counted(repeat))))
+        Ok(Self(Plan::of_work(PlanWork::Counted(repeat))))
     }
 
     /// Plans a repeat with a row of counts for each index of axis 0. The counts stay on the
@@ -89,7 +89,7 @@ impl RepeatPlan {
         output_size: usize,
     ) -> Result<Self, Error> {
         let repeat = by_rows(&shape.into(), dim, counts_shape, output_size)?;
-        Ok(Self(Plan::of_work(Work::Counted(repeat))))
+        Ok(Self(Plan::of_work(PlanWork::Counted(repeat))))
     }
 
     /// Every element is repeated `count` times.
@@ -136,8 +136,8 @@ impl RepeatPlan {
         let kernel = Kernel::along(OP, source, axis.unwrap_or(0), map);
         let kernel = Kernel { run_ends: Some(Arc::new(ends)), ..kernel };
         Ok(Self(Plan::of_work(match input == kernel.input {
-            true => Work::Kernel(kernel),
-            false => Work::Flattened(input, kernel),
+            true => PlanWork::Kernel(kernel),
+            false => PlanWork::Flattened(input, kernel),
         })))
     }
 }

@@ -5,7 +5,7 @@ use burn::tensor::{Shape, Slice};
 use super::slices::Slices;
 use crate::{
     error::{Call, Error, ensure},
-    ops::plan::{Plan, Work, named_plan},
+    ops::plan::{Plan, PlanWork, named_plan},
     task::{AxisMap, Kernel, Task},
 };
 
@@ -44,7 +44,7 @@ impl SliceSumPlan {
     }
 
     fn new(op: &'static str, a: Shape, task: Task) -> Self {
-        Self(Plan::of_work(Work::Sum(Kernel::new(op, a.clone(), a, task))))
+        Self(Plan::of_work(PlanWork::Sum(Kernel::new(op, a.clone(), a, task))))
     }
 }
 

@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 use super::options::{Side, StackOptions};
 use crate::{
     error::{Call, Error, ensure},
-    ops::plan::{Plan, Work, named_plan},
+    ops::plan::{Plan, PlanWork, named_plan},
     task::Stack,
 };
 
@@ -33,7 +33,7 @@ impl StackPlan {
         dtype: DType,
         options: &StackOptions,
     ) -> Result<Self, Error> {
-        Ok(Self(Plan::of_work(Work::Stack(stack(shapes, dtype, options)?)).for_dtype(dtype)))
+        Ok(Self(Plan::of_work(PlanWork::Stack(stack(shapes, dtype, options)?)).for_dtype(dtype)))
     }
 }
 

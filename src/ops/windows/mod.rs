@@ -6,7 +6,7 @@ mod slide;
 
 use burn::tensor::{DType, Shape, Tensor, kind::Basic};
 
-pub use options::{Margins, Steps, Windows};
+pub use options::{WindowPadding, WindowSteps, Windows};
 pub(crate) use plan::{check_overlap_add, check_windows};
 
 use super::{

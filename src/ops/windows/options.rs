@@ -63,17 +63,17 @@ impl Windows {
     }
 
     /// The distance from one window to the next: an STFT's hop.
-    pub fn with_stride(self, stride: impl Into<Steps>) -> Self {
+    pub fn with_stride(self, stride: impl Into<WindowSteps>) -> Self {
         Self { stride: stride.into().0.into_each(self.axes()), ..self }
     }
 
     /// The distance from one tap to the next.
-    pub fn with_dilation(self, dilation: impl Into<Steps>) -> Self {
+    pub fn with_dilation(self, dilation: impl Into<WindowSteps>) -> Self {
         Self { dilation: dilation.into().0.into_each(self.axes()), ..self }
     }
 
     /// How far the windows reach beyond the tensor, before and after each axis.
-    pub fn with_padding(self, padding: impl Into<Margins>) -> Self {
+    pub fn with_padding(self, padding: impl Into<WindowPadding>) -> Self {
         Self { padding: padding.into().0.into_each(self.axes()), ..self }
     }
 
@@ -109,21 +109,21 @@ impl Windows {
 /// assert_eq!(Windows::new([3, 3]).with_stride(2), Windows::new([3, 3]).with_stride([2, 2]));
 /// ```
 #[derive(Clone, Debug)]
-pub struct Steps(OneOrList<i128>);
+pub struct WindowSteps(OneOrList<i128>);
 
-impl Steps {
+impl WindowSteps {
     fn from_list<I: Integer>(steps: &[I]) -> Self {
         Self(OneOrList::List(steps.iter().map(|step| step.widen()).collect()))
     }
 }
 
-impl<I: Integer> From<I> for Steps {
+impl<I: Integer> From<I> for WindowSteps {
     fn from(step: I) -> Self {
         Self(OneOrList::One(step.widen()))
     }
 }
 
-from_lists!(Steps, I, [I: Integer]);
+from_lists!(WindowSteps, I, [I: Integer]);
 
 /// The padding of [`Windows`]: one integer for every side, or a list with an entry for each axis.
 /// An entry is one integer for both sides, as in PyTorch, or a pair `(before, after)`.
@@ -136,21 +136,21 @@ from_lists!(Steps, I, [I: Integer]);
 /// assert_eq!(window().with_padding(1), window().with_padding([1, 1]));
 /// ```
 #[derive(Clone, Debug)]
-pub struct Margins(OneOrList<Widths>);
+pub struct WindowPadding(OneOrList<Widths>);
 
-impl Margins {
+impl WindowPadding {
     fn from_list<W: Into<Widths> + Copy>(widths: &[W]) -> Self {
         Self(OneOrList::List(widths.iter().map(|&widths| widths.into()).collect()))
     }
 }
 
-impl<I: Integer> From<I> for Margins {
+impl<I: Integer> From<I> for WindowPadding {
     fn from(width: I) -> Self {
         Self(OneOrList::One(width.into()))
     }
 }
 
-from_lists!(Margins, W, [W: Into<Widths> + Copy]);
+from_lists!(WindowPadding, W, [W: Into<Widths> + Copy]);
 
 /// [`Windows`] as a file has them: all but the size may be left out, or be one value for all axes.
 #[derive(Deserialize)]
