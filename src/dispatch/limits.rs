@@ -22,7 +22,27 @@ pub(super) fn check_kernel(kind: DeviceKind, kernel: &Kernel, dtype: DType) -> R
         }
         kind => kind,
     };
-    check(kind, Call::new(kernel.op, &kernel.input), &kernel.output, dtype)
+    check(kind, Call::new(kernel.op, &kernel.input), &kernel.output, dtype)?;
+    check_padding(kind, kernel, dtype)
+}
+
+/// Windows with a long stride can lie on a padded tensor far larger than their input and result. A
+/// shader must be able to index that tensor, and stock ops store it.
+fn check_padding(kind: DeviceKind, kernel: &Kernel, dtype: DType) -> Result<(), Error> {
+    let padded = || kernel.task.maps().iter().map(|map| map.output);
+    let elements = || padded().fold(1, usize::saturating_mul);
+    let fits = match kind {
+        DeviceKind::Cpu => true,
+        DeviceKind::Gpu { max_elements, .. } => elements() <= max_elements,
+        DeviceKind::Foreign => capacity::can_allocate(elements() as u128 * dtype.size() as u128),
+    };
+    match fits {
+        true => Ok(()),
+        false => Err(Call::new(kernel.op, &kernel.input).too_large(format_args!(
+            "the windows lie on a tensor padded to {:?}, which is too large for the device",
+            padded().collect::<Vec<_>>()
+        ))),
+    }
 }
 
 #[inline]

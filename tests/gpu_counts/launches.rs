@@ -7,6 +7,7 @@ use burn::{
 };
 use burn_cubecl::CubeBackend;
 use burn_shapeops::{
+    Reduce,
     backend::{ImageOps, ImagePlan, PadOps, PadPlan},
     prelude::*,
 };
@@ -17,6 +18,7 @@ use crate::{
     support::{
         self,
         op::{Blocks, Op, Statistics},
+        windows::{Slide, Sliding},
     },
 };
 
@@ -38,6 +40,17 @@ fn calls(len: usize) -> Vec<(Op, Vec<Vec<usize>>)> {
         (Op::SliceAdd(vec![Slice::from(1..3)]), vec![vec![4, len], vec![2, len]]),
         (Op::Normalize(-3, statistics()), x()),
     ];
+    let slide = |dim, border| Slide { stride: 2, padding: (1, 2), border, ..Slide::new(dim, 3) };
+    for border in [Border::constant(1), Border::Reflect] {
+        let slides = [slide(1, border), slide(2, border)];
+        for pattern in [None, Some("c h w i j -> (c i j) (h w)")] {
+            calls.push((Op::Sliding(Sliding::windows(&slides, pattern)), x()));
+        }
+    }
+    for reduction in [Reduce::Sum, Reduce::Mean] {
+        let sum = Sliding::overlap_add(&[slide(1, Border::Edge)], None, &[2 * len - 1], reduction);
+        calls.push((Op::Sliding(sum), vec![vec![4, len, 3]]));
+    }
     calls.extend(
         [Border::constant(1), Border::Edge, Border::Reflect, Border::Wrap]
             .map(|border| (pad(border), x())),

@@ -12,7 +12,13 @@ use crate::{
     layout::{LAYOUTS, permuted},
     reference::{indices, picked},
     resize,
-    support::{self, op::Op, pattern::Pattern, tensor::Any},
+    support::{
+        self,
+        op::Op,
+        pattern::Pattern,
+        tensor::Any,
+        windows::{Slide, Sliding},
+    },
     thresholds::{blocks, pad, repeat, statistics},
 };
 
@@ -61,6 +67,7 @@ fn calls(shape: &[usize]) -> Vec<(Op, Option<Vec<usize>>)> {
     let slices = vec![Slice::full(), Slice::new(0, None, 2)];
     let part = picked(&slices, shape).iter().map(Vec::len).collect();
     let longer = [&shape[..3], &[shape[3] + 1]].concat();
+    let padded = Slide { stride: 2, padding: (1, 1), border: Border::Reflect, ..Slide::new(2, 3) };
     let pattern = |op, text| (Op::Pattern(Pattern::new(op, text, &[])), None);
     vec![
         pattern(PatternOp::Rearrange, "a b c d -> a c b d"),
@@ -76,6 +83,20 @@ fn calls(shape: &[usize]) -> Vec<(Op, Option<Vec<usize>>)> {
         (Op::CyclicShift { shifts: vec![1], dims: vec![1] }, None),
         (resize::linear(&[2, 3], &[6, 8]), None),
         (resize::nearest(&[2, 3], &[1, 16]), None),
+        (
+            Op::Sliding(Sliding::windows(&[Slide::new(3, 2)], Some("a b c w t -> a (b t) c w"))),
+            None,
+        ),
+        (Op::Sliding(Sliding::windows(&[padded], Some("a b h w t -> (a h) b t w"))), None),
+        (
+            Op::Sliding(Sliding::overlap_add(
+                &[Slide::new(3, 2)],
+                Some("a (b t) c w -> a b c w t"),
+                &[shape[3] + 1],
+                Reduce::Mean,
+            )),
+            None,
+        ),
         (Op::ToTensor(None), None),
         (Op::Normalize(-3, statistics(shape[1])), None),
         (Op::SliceSum(3, Slice::from(1..)), Some(longer)),

@@ -5,12 +5,16 @@ use burn::{
     prelude::*,
     tensor::{DType, Slice},
 };
-use burn_shapeops::prelude::*;
+use burn_shapeops::{Reduce, prelude::*};
 
 use crate::{
     check::{Call, assert_close, numbers},
     layout::Layout,
-    support::{op::Op, tensor::Any},
+    support::{
+        op::Op,
+        tensor::Any,
+        windows::{Slide, Sliding},
+    },
     thresholds::{pad, repeat, statistics},
 };
 
@@ -40,6 +44,13 @@ fn ops_in_a_chain(device: &Device) {
             Op::CyclicShift { shifts: vec![1], dims: vec![0] },
             crate::resize::linear(&[0, 2], &[1, 6]),
             crate::resize::nearest(&[1], &[3]),
+            Op::Sliding(Sliding::windows(&[Slide { padding: (1, 1), ..Slide::new(2, 3) }], None)),
+            Op::Sliding(Sliding::overlap_add(
+                &[Slide::new(1, shape[2])],
+                None,
+                &[shape[1] + shape[2] - 1],
+                Reduce::Sum,
+            )),
             Op::Normalize(0, statistics(shape[0])),
             Op::SliceSum(0, Slice::full()),
         ];

@@ -17,6 +17,7 @@ matrix!(
     results_are_refused,
     a_size_above_the_machines_memory_is_refused,
     scratch_is_small_or_refused,
+    windows_need_their_result_alone,
     try_forms_return_the_refusal,
     images_are_resized_in_slabs
 );
@@ -118,6 +119,22 @@ fn scratch_is_small_or_refused(device: &Device) {
         let grads = within(13 * len, || x.grad(&y.backward()).unwrap()).unwrap();
         assert_eq!(grads.sum().into_scalar::<f32>(), (len + len / 64) as f32);
     }
+}
+
+/// Neither the padded tensor nor a table of the taps is stored.
+fn windows_need_their_result_alone(device: &Device) {
+    if !is_cpu(device) {
+        return;
+    }
+    let (x, bytes) = (Tensor::<4>::ones([1, 4, 256, 256], device), 1024 * KIB);
+    let window = Windows::new([3, 3]).with_padding(1).with_border(Border::Reflect);
+    let (plain, columns) = ("b c h w i j", "b (c i j) (h w)");
+    let cut = || x.clone().windows_as::<3>(&window, &format!("{plain} -> {columns}"));
+    assert_refused("windows_as", within(8 * bytes, cut));
+    let y = within(9 * bytes + 128 * KIB, cut).unwrap();
+    let add =
+        || y.clone().overlap_add_from::<4>(&format!("{columns} -> {plain}"), &window, [256; 2]);
+    assert_eq!(within(bytes + 128 * KIB, add).unwrap().max().into_scalar::<f32>(), 9.0);
 }
 
 fn try_forms_return_the_refusal(device: &Device) {

@@ -121,7 +121,10 @@ type Calls = BoxedStrategy<(Op, Vec<Vec<usize>>)>;
 
 /// Calls of every op that only moves elements.
 pub fn moving_calls() -> Calls {
-    prop_oneof![shuffles(), repeats(), pads(moving_borders()), shifts(), nearest_calls()].boxed()
+    let windows =
+        crate::windows::properties::draws().prop_map(|draw| (draw.windows(), vec![draw.source]));
+    prop_oneof![windows, shuffles(), repeats(), pads(moving_borders()), shifts(), nearest_calls()]
+        .boxed()
 }
 
 fn depth_space(device: &Device) {
