@@ -65,6 +65,9 @@ fn of_mean(call: Call, grad: &View, moved: &Move, shape: &Shape) -> Result<Tenso
     })?;
     let shares = View::contiguous(shares.as_bytes(), dtype, grad.shape);
     output::new(call, shape, dtype, &mut |out| {
+        if !moved.is_separable() {
+            return pull::windows::run(&shares, moved, out);
+        }
         pull::run(shares.bytes, dtype.size(), &mut Source::new(0, &shares.strides, moved), &[], out)
     })
 }
