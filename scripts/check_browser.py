@@ -116,6 +116,11 @@ def check_pictures(page: Any) -> None:
     expect(page, sheet, "shuffle", block="4")
     assert page.locator("#shuffle output").text_content() == "4"
 
+    # A third of the width: without antialiasing, each output lies on one pixel's centre.
+    for mode, kind in [("linear", Image.Resampling.BILINEAR), ("cubic", Image.Resampling.BICUBIC)]:
+        smooth = np.asarray(Image.fromarray(photo.astype(np.uint8)).resize((128, 96), kind))
+        expect(page, np.hstack([photo[1::3, 1::3], smooth]), "resize", 1, width="128", mode=mode)
+
     # A picture that is too wide once left the canvas broken for all that came after it.
     wide = "c h w -> c 1 (h w)"
     expect_error(page, "rearrange", "pattern", "too wide to draw", sizes="", pattern=wide)

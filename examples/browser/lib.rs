@@ -52,6 +52,16 @@ impl Photo {
         draw(self.planes.clone().pad_with(pads, border)).await
     }
 
+    /// The photo at this width, without antialiasing and then with it, side by side.
+    pub async fn resize(&self, width: usize, cubic: bool) -> Result<Picture, JsValue> {
+        let [_, full_height, full_width] = self.planes.dims();
+        let size = [full_height * width / full_width, width];
+        let mode = if cubic { Resize::cubic() } else { Resize::linear() };
+        let resized =
+            |antialias| self.planes.clone().resize(size, &mode.clone().with_antialias(antialias));
+        draw(Tensor::cat(vec![resized(false), resized(true)], 2)).await
+    }
+
     /// `sizes` gives lengths by name, as in `i = 4, j = 2`.
     pub async fn rearrange(&self, pattern: &str, sizes: &str) -> Result<Picture, JsValue> {
         let sizes = typed::sizes(sizes)?;

@@ -30,6 +30,7 @@ async function load(device) {
 
 const ops = {
   pad: ({ width, border }) => photo.pad(Number(width), border),
+  resize: ({ width, mode }) => photo.resize(Number(width), mode === "cubic"),
   rearrange: ({ pattern, sizes }) => photo.rearrange(pattern, sizes),
   shuffle: ({ block }) => photo.shuffle(Number(block)),
 };
