@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    sync::{Mutex, PoisonError},
+    sync::{Arc, Mutex, PoisonError},
 };
 
 use crate::error::Error;
@@ -11,36 +11,37 @@ use crate::error::Error;
 const MOST_TABLES: usize = 128;
 const MOST_BYTES: usize = 32 << 20;
 
-/// Tables as `T`, which is a shared handle, each with its key and its bytes. The latest is first.
-pub(crate) struct Recent<K, T>(Mutex<VecDeque<(K, T, usize)>>);
+pub(crate) trait Measured {
+    /// The memory that it takes.
+    fn bytes(&self) -> usize;
+}
 
-impl<K: PartialEq, T: Clone> Recent<K, T> {
+/// Tables, each with its key. The latest is first.
+pub(crate) struct Recent<K, T>(Mutex<VecDeque<(K, Arc<T>)>>);
+
+impl<K: PartialEq, T: Measured> Recent<K, T> {
     pub const fn new() -> Self {
         Self(Mutex::new(VecDeque::new()))
     }
 
-    /// The table with this key. If it is not here, `make` gives it and its bytes.
-    pub fn get(
-        &self,
-        key: K,
-        make: impl FnOnce() -> Result<(T, usize), Error>,
-    ) -> Result<T, Error> {
+    /// The table with this key. If it is not here, `make` gives it.
+    pub fn get(&self, key: K, make: impl FnOnce() -> Result<T, Error>) -> Result<Arc<T>, Error> {
         let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         {
             let mut entries = lock();
-            let found = entries.iter().position(|(other, ..)| *other == key);
+            let found = entries.iter().position(|(other, _)| *other == key);
             if let Some(entry) = found.and_then(|index| entries.remove(index)) {
                 entries.push_front(entry);
                 return Ok(entries[0].1.clone());
             }
         }
-        let (table, bytes) = make()?;
-        if bytes <= MOST_BYTES {
+        let table = Arc::new(make()?);
+        if table.bytes() <= MOST_BYTES {
             let mut entries = lock();
-            entries.push_front((key, table.clone(), bytes));
+            entries.push_front((key, table.clone()));
             let mut total = 0;
-            let fits = |(.., bytes): &&(K, T, usize)| {
-                total += bytes;
+            let fits = |(_, table): &&(K, Arc<T>)| {
+                total += table.bytes();
                 total <= MOST_BYTES
             };
             let kept = entries.iter().take(MOST_TABLES).take_while(fits).count();
@@ -54,12 +55,18 @@ impl<K: PartialEq, T: Clone> Recent<K, T> {
 mod tests {
     use super::*;
 
+    impl Measured for usize {
+        fn bytes(&self) -> usize {
+            *self
+        }
+    }
+
     /// Whether a table of this many bytes had to be made.
-    fn misses(recent: &Recent<usize, ()>, bytes: usize) -> bool {
+    fn misses(recent: &Recent<usize, usize>, bytes: usize) -> bool {
         let mut missed = false;
         let make = || {
             missed = true;
-            Ok(((), bytes))
+            Ok(bytes)
         };
         recent.get(bytes, make).unwrap();
         missed

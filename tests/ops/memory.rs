@@ -19,7 +19,8 @@ matrix!(
     scratch_is_small_or_refused,
     windows_need_their_result_alone,
     try_forms_return_the_refusal,
-    images_are_resized_in_slabs
+    images_are_resized_in_slabs,
+    a_resize_needs_little_beside_its_result
 );
 
 thread_local!(static LEFT: Cell<Option<usize>> = const { Cell::new(None) });
@@ -135,6 +136,19 @@ fn windows_need_their_result_alone(device: &Device) {
     let add =
         || y.clone().overlap_add_from::<4>(&format!("{columns} -> {plain}"), &window, [256; 2]);
     assert_eq!(within(bytes + 128 * KIB, add).unwrap().max().into_scalar::<f32>(), 9.0);
+}
+
+fn a_resize_needs_little_beside_its_result(device: &Device) {
+    if !is_cpu(device) {
+        return;
+    }
+    // Between the passes of its two axes, the whole tensor would take 1 MiB.
+    let x = Tensor::<2>::ones([1024, 512], device).flip([1]);
+    let y = within(900 * KIB, || x.resize([512, 256], &Resize::linear().with_antialias(true)));
+    assert_eq!(y.unwrap().dims(), [512, 256]);
+    // This one's table has an entry for each input.
+    let long = Tensor::<1>::ones([256 * KIB], device);
+    assert_refused("resize", within(512 * KIB, || long.resize([1], &Resize::area())));
 }
 
 fn try_forms_return_the_refusal(device: &Device) {

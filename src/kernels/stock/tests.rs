@@ -11,7 +11,7 @@ use super::run;
 use crate::operand::Operand;
 use crate::task::{
     AxisMap, BorderFill, BorderFormula, ComputedPad, Edge, Extra, Kernel, Number, Padding, Rule,
-    Statistic, Task,
+    Sampling, Statistic, Task, Weighing,
 };
 
 type B = Autodiff<Flex>;
@@ -92,6 +92,22 @@ fn each_item_has_its_own_runs() {
     let x = tensor(&[1., 2., 3., 4., 5., 6., 7., 8.], &[2, 2, 2], DType::F32);
     let want = [1., 2., 2., 0., 3., 4., 4., 0., 6., 6., 6., 6., 8., 8., 8., 8.];
     assert_eq!(values(run(&gather, x, Extra::RunEnds(ends))), want);
+}
+
+/// From 5 to 3, the middle output has three taps and the others two, so those are padded.
+#[test]
+fn a_resize_keeps_an_infinity_to_the_outputs_that_weigh_it() {
+    let samplings = [[2, 1], [5, 3]].map(|lens| Some(Sampling::new(lens, Weighing::Area)));
+    let kernel =
+        Kernel::new("resize", [2, 5].into(), [1, 3].into(), Task::Resize(samplings.into()));
+    let input = [f64::INFINITY, 3., 6., 9., 12., 0., 3., 6., 9., 12.];
+    let x = B::float_set_require_grad(tensor(&input, &[2, 5], DType::F16).float(), true);
+    let y = run(&kernel, Operand::<B>::Float(x.clone()), Extra::None);
+    let upstream = tensor(&[4., 6., f64::INFINITY], &[1, 3], DType::F16).float();
+    let grads = B::backward(B::float_mul(y.clone().float(), upstream));
+    assert_eq!(values(y), [f64::INFINITY, 6., 10.5]);
+    let gradient = values(Operand::<Flex>::Float(B::grad(&x, &grads).unwrap()));
+    assert_eq!(gradient, [1., 2., 1., f64::INFINITY, f64::INFINITY].repeat(2));
 }
 
 #[test]

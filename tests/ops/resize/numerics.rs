@@ -14,6 +14,7 @@ matrix!(
     an_infinity_reaches_only_the_outputs_that_weigh_it,
     a_million_elements_shrink_to_one,
     half_floats_are_rounded_once,
+    the_bits_do_not_depend_on_the_threads,
     nearest_moves_bits,
     nearest_rounds_as_pytorch_does,
     an_aspect_policy_gives_all_axes_one_scale,
@@ -94,6 +95,24 @@ fn half_floats_are_rounded_once(device: &Device) {
         let rounded = resized(DType::F32).data().convert_dtype(dtype);
         assert_eq!(resized(dtype).values(), rounded.iter::<f64>().collect::<Vec<_>>());
     }
+}
+
+/// Each number of threads cuts a row at other places.
+fn the_bits_do_not_depend_on_the_threads(device: &Device) {
+    if !crate::paths::is_cpu(device) {
+        return;
+    }
+    let op = pytorch(&[0, 1], &[3, 40_003], json!({"mode": "cubic"}));
+    let results = [1, 2, 5].map(|threads| {
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
+            let device = device.clone().autodiff();
+            let x = Any::new(&numbers(60_002, 101, 0), &[2, 30_001], DType::F32, &device);
+            let x = x.require_grad();
+            let y = op.apply(x.clone(), None);
+            (y.values(), y.gradients(None, &[x])[0].values())
+        })
+    });
+    assert!(results[0] == results[1] && results[0] == results[2]);
 }
 
 fn nearest_moves_bits(device: &Device) {

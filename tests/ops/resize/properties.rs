@@ -22,7 +22,7 @@ matrix!(
     weighing_modes,
     the_adjoint_identity_on_every_layout,
     every_loop,
-    tensors_of_many_tiles,
+    tensors_of_many_sections,
 );
 
 const COORDINATE_MODES: [&str; 5] =
@@ -155,7 +155,7 @@ fn every_loop(device: &Device) {
         ("shuffled taps", linear(&[1], &[45]), &[3, 20], "f32"),
         ("dot products", smooth(&[1], &[9]), &[3, 70], "f32"),
         ("dot products", linear(&[1], &[45]), &[3, 20], "f64"),
-        ("staged", linear(&[1, 2], &[9, 5]), &[2, 5, 9], "f16"),
+        ("staged", linear(&[1, 2], &[9, 15]), &[2, 5, 9], "f16"),
     ];
     for (path, op, shape, dtype) in calls {
         let call = Call::new(op, &[shape], dtype);
@@ -166,10 +166,11 @@ fn every_loop(device: &Device) {
     }
 }
 
-/// Tiles of planes, of rows, of part of a row, and of part of the channels, on several threads.
-fn tensors_of_many_tiles(device: &Device) {
+/// Sections of planes, of rows, of part of a row, and of part of the channels, on several threads.
+fn tensors_of_many_sections(device: &Device) {
     let smooth = |dims, size| pytorch(dims, size, json!({"mode": "linear", "antialias": true}));
-    let calls: [(Op, &[usize]); 9] = [
+    let calls: [(Op, &[usize]); 10] = [
+        (linear(&[1, 2], &[5, 7]), &[2, 40, 50, 16]),
         (linear(&[1, 2], &[27, 31]), &[150, 13, 14]),
         (pytorch(&[0, 1], &[333, 401], json!({"mode": "cubic"})), &[120, 150]),
         (smooth(&[0, 1], &[70, 90]), &[400, 301]),

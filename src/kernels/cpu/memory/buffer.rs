@@ -141,7 +141,19 @@ impl<'a> Writer<'a> {
         self.extend_front(count, count * size_of::<T>(), value);
     }
 
-    /// Stores the same, and appends only its first `bytes`.
+    /// Appends `value(0)`, `value(1)` and so on, and of the last only as much as makes `bytes`.
+    #[inline(always)]
+    pub fn extend_to<T: Pod>(&mut self, bytes: usize, mut value: impl FnMut(usize) -> T) {
+        let count = bytes.div_ceil(size_of::<T>());
+        if count <= self.room() / size_of::<T>() {
+            return self.extend_front(count, bytes, value);
+        }
+        for i in 0..count {
+            self.push_front_of(value(i), size_of::<T>().min(bytes - i * size_of::<T>()));
+        }
+    }
+
+    /// Stores the same as [`extend`](Self::extend), and appends only its first `bytes`.
     #[inline(always)]
     pub fn extend_front<T: Pod>(
         &mut self,

@@ -1,23 +1,19 @@
-//! Resizes a tensor tile by tile. A tile goes through one pass for each resized axis, and stays in
-//! the cache between them.
+//! Resizes a tensor. A nearest resize copies each row straight from the input. The other modes take
+//! a pass for each resized axis, a section at a time.
 
-mod pass;
+mod axes;
+mod dots;
+mod lines;
 mod pick;
 mod reach;
+mod rows;
+mod sections;
 mod shuffles;
-mod tiles;
 mod weigh;
-
-use std::sync::Arc;
 
 use burn::tensor::{DType, Shape, TensorData};
 
-use self::{
-    pass::AxisPass,
-    pick::Pick,
-    tiles::{TiledAxis, Tiling},
-    weigh::Weigh,
-};
+use self::{axes::merged, pick::Picks, sections::Sections, weigh::Weights};
 use super::{memory::view::View, output};
 use crate::{
     error::{Call, Error},
@@ -31,35 +27,25 @@ pub(super) fn run(
     samplings: &[Option<Sampling>],
     shape: &Shape,
 ) -> Result<TensorData, Error> {
-    let picks = samplings.iter().flatten().all(Sampling::picks);
-    // What the passes read and write. Half floats are weighed in f32, and rounded once at the end.
-    let dtype = if picks || x.dtype.size() > 2 { x.dtype } else { DType::F32 };
-    let last = (0..shape.len()).rfind(|&axis| samplings[axis].is_some() || shape[axis] > 1);
-    let mut axes = Vec::with_capacity(shape.len());
-    for (axis, sampling) in samplings.iter().enumerate() {
-        let pass = sampling.map(|sampling| pass(call, sampling, dtype.size(), last == Some(axis)));
-        let (input, output, stride) = (x.shape[axis], shape[axis], x.strides[axis]);
-        axes.push(TiledAxis { input, output, stride, pass: pass.transpose()? });
+    // The last axis has other tables than the rest, and they depend on the elements' width.
+    static PICKS: Recent<(Sampling, Option<usize>), Picks> = Recent::new();
+    static SINGLES: Recent<(Sampling, bool), Weights<f32>> = Recent::new();
+    static DOUBLES: Recent<(Sampling, bool), Weights<f64>> = Recent::new();
+    if samplings.iter().flatten().all(Sampling::picks) {
+        let axes = merged(x, samplings, |sampling, is_last| {
+            let width = is_last.then_some(x.dtype.size());
+            PICKS.get((sampling, width), || Picks::new(call, &sampling, width))
+        })?;
+        output::new(call, shape, x.dtype, &mut |out| pick::run(x, &axes, out))
+    } else if x.dtype == DType::F64 {
+        let axes = merged(x, samplings, |sampling, is_last| {
+            DOUBLES.get((sampling, is_last), || Weights::new(call, &sampling, is_last))
+        })?;
+        output::new(call, shape, x.dtype, &mut |out| Sections::new(call, x, &axes).write(out))
+    } else {
+        let axes = merged(x, samplings, |sampling, is_last| {
+            SINGLES.get((sampling, is_last), || Weights::new(call, &sampling, is_last))
+        })?;
+        output::new(call, shape, x.dtype, &mut |out| Sections::new(call, x, &axes).write(out))
     }
-    let tiles = Tiling::new(call, x, axes, dtype);
-    output::new(call, shape, x.dtype, &mut |out| tiles.write(out))
-}
-
-/// The pass for an axis whose elements have `width` bytes.
-fn pass(
-    call: Call,
-    sampling: Sampling,
-    width: usize,
-    is_last: bool,
-) -> Result<Arc<dyn AxisPass>, Error> {
-    static PASSES: Recent<(Sampling, usize, bool), Arc<dyn AxisPass>> = Recent::new();
-    PASSES.get((sampling, width, is_last), || {
-        let pass: Arc<dyn AxisPass> = match width {
-            _ if sampling.picks() => Arc::new(Pick::new(call, &sampling, width, is_last)?),
-            8 => Arc::new(Weigh::<f64>::new(call, &sampling, is_last)?),
-            _ => Arc::new(Weigh::<f32>::new(call, &sampling, is_last)?),
-        };
-        let bytes = pass.bytes();
-        Ok((pass, bytes))
-    })
 }

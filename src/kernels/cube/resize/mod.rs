@@ -3,8 +3,8 @@
 //! The shader is the same either way: the axis that waits gets a table that copies. So the sizes
 //! decide how many launches there are, but never which shader.
 
+mod index;
 mod pick;
-mod places;
 mod tap_table;
 mod weigh;
 
@@ -69,7 +69,7 @@ fn schedule(
     call: Call,
     samplings: &[Option<Sampling>],
     real: DType,
-) -> Result<Vec<places::AxisPair>, Error> {
+) -> Result<Vec<index::AxisPair>, Error> {
     let copy = |len: usize| TapTable::copy(call, len, real);
     let mut launches = Vec::new();
     for axes in Sampling::in_order(samplings).chunks(2) {

@@ -4,7 +4,7 @@ use burn::tensor::Shape;
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
-use super::places::{AxisPair, Places, PlacesBuilder};
+use super::index::{AxisPair, ResizeIndex, ResizeIndexBuilder};
 use crate::kernels::{
     cube::{
         pull::gather::{Words, gathered},
@@ -27,7 +27,7 @@ fn pick_kernel<M: Size>(
     output: &mut [Words],
     outer_taps: &[IndexAndWeight],
     inner_taps: &[IndexAndWeight],
-    places: &Places,
+    index: &ResizeIndex,
     len: usize,
     #[comptime] width: usize,
 ) {
@@ -38,13 +38,13 @@ fn pick_kernel<M: Size>(
     let mut locations = Sequence::<Location>::new();
     #[unroll]
     for lane in 0..lanes {
-        let at = places.locate(min(ABSOLUTE_POS * lanes + lane, len - 1));
+        let at = index.locate(min(ABSOLUTE_POS * lanes + lane, len - 1));
         let row = read::<IndexAndWeight>(outer_taps, at.outer).extract(0usize) as usize;
         let column = read::<IndexAndWeight>(inner_taps, at.inner).extract(0usize) as usize;
         let offset = at.offset
-            + at.item * places.item_stride()
-            + row * places.outer_stride()
-            + column * places.inner_stride();
+            + at.item * index.item_stride()
+            + row * index.outer_stride()
+            + column * index.inner_stride();
         locations.push(Location { offset, filled: false, low: 0u32, high: 0u32 });
     }
     output[ABSOLUTE_POS] = gathered::<M>(input, &locations, width);
@@ -53,8 +53,8 @@ fn pick_kernel<M: Size>(
 pub(super) fn run(x: &CubeTensor, pair: &AxisPair, shape: &Shape) -> CubeTensor {
     let (output, size) = (Output::new(x, shape, x.dtype), x.dtype.size());
     let groups = [VECTOR, size_of::<u32>()].map(|width| width.div_ceil(size));
-    let places = PlacesBuilder::new(x, pair, &groups);
-    let (width, len) = (places.group * size, places.items() * places.item_len());
+    let index = ResizeIndexBuilder::new(x, pair, &groups);
+    let (width, len) = (index.group * size, index.items() * index.item_len());
     trace(if width > size { "gpu picks of groups" } else { "gpu picks of elements" });
     let indices = Indices::new(&[x, &output.tensor], 0);
     let (count, dim) = units(x, (len * width).div_ceil(VECTOR));
@@ -71,7 +71,7 @@ pub(super) fn run(x: &CubeTensor, pair: &AxisPair, shape: &Shape) -> CubeTensor 
             output.buffer(VECTOR),
             pair[0].1.beside(x),
             pair[1].1.beside(x),
-            places.build(indices),
+            index.build(indices),
             len,
             width,
         );

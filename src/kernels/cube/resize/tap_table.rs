@@ -13,7 +13,7 @@ use crate::{
             launch::bind,
             table::{Content, Table},
         },
-        recent::Recent,
+        recent::{Measured, Recent},
     },
     task::{Band, Sampling, Weighing},
 };
@@ -37,16 +37,19 @@ pub(super) struct TapTable {
     words: Arc<Vec<u32>>,
 }
 
+impl Measured for Vec<TapTable> {
+    fn bytes(&self) -> usize {
+        self.iter().map(|table| size_of_val(&table.words[..])).sum()
+    }
+}
+
 impl TapTable {
     /// The tables that resize an axis when they are applied in turn, with weights of dtype `real`.
-    pub fn stages(call: Call, sampling: &Sampling, real: DType) -> Result<Arc<[Self]>, Error> {
-        static STAGES: Recent<(Sampling, DType), Arc<[TapTable]>> = Recent::new();
+    pub fn stages(call: Call, sampling: &Sampling, real: DType) -> Result<Arc<Vec<Self>>, Error> {
+        static STAGES: Recent<(Sampling, DType), Vec<TapTable>> = Recent::new();
         STAGES.get((*sampling, real), || {
             let bands = Band::new(call, sampling)?.in_stages(call, MOST_TURNS)?;
-            let stages = bands.iter().map(|band| Self::new(call, band, real));
-            let stages: Arc<[Self]> = stages.collect::<Result<_, _>>()?;
-            let bytes = stages.iter().map(|stage| size_of_val(&stage.words[..])).sum();
-            Ok((stages, bytes))
+            bands.iter().map(|band| Self::new(call, band, real)).collect()
         })
     }
 

@@ -4,7 +4,7 @@ use burn::tensor::{DType, Shape};
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
-use super::places::{AxisPair, Places, PlacesBuilder};
+use super::index::{AxisPair, ResizeIndex, ResizeIndexBuilder};
 use crate::kernels::{
     cube::support::{
         checks::read,
@@ -34,7 +34,7 @@ fn weigh_kernel<E: Float, A: Float, O: Float, M: Size, T: Size>(
     inner_taps: &[Vector<u32, T>],
     outer: &TapCounts,
     inner: &TapCounts,
-    places: &Places,
+    index: &ResizeIndex,
     items: usize,
     item_len: usize,
     len: usize,
@@ -44,22 +44,22 @@ fn weigh_kernel<E: Float, A: Float, O: Float, M: Size, T: Size>(
     if ABSOLUTE_POS >= len {
         terminate!();
     }
-    let at = places.locate(ABSOLUTE_POS);
+    let at = index.locate(ABSOLUTE_POS);
     let zero = Vector::<A, M>::new(A::from_int(0));
     let mut starts = Sequence::<usize>::new();
     let mut sums = Array::<Vector<A, M>>::new(together);
     #[unroll]
     for i in 0..together {
-        starts.push(at.offset + min(at.item * together + i, items - 1) * places.item_stride());
+        starts.push(at.offset + min(at.item * together + i, items - 1) * index.item_stride());
         sums[i] = zero;
     }
     for outer_turn in 0..outer.turns {
         let row = read::<Vector<u32, T>>(outer_taps, outer_turn * outer.outputs + at.outer);
-        let row_offset = row.extract(0usize) as usize * places.outer_stride();
+        let row_offset = row.extract(0usize) as usize * index.outer_stride();
         let row_weight = weight_of::<A, T>(row);
         for inner_turn in 0..inner.turns {
             let tap = read::<Vector<u32, T>>(inner_taps, inner_turn * inner.outputs + at.inner);
-            let offset = row_offset + tap.extract(0usize) as usize * places.inner_stride();
+            let offset = row_offset + tap.extract(0usize) as usize * index.inner_stride();
             let weight = Vector::<A, M>::new(row_weight * weight_of::<A, T>(tap));
             let is_tap = row.extract(1usize) != 0 && tap.extract(1usize) != 0;
             #[unroll]
@@ -92,8 +92,8 @@ fn weight_of<A: Float, T: Size>(entry: Vector<u32, T>) -> A {
 /// The sums, rounded to `dtype`.
 pub(super) fn run(x: &CubeTensor, pair: &AxisPair, shape: &Shape, dtype: DType) -> CubeTensor {
     let output = Output::new(x, shape, dtype);
-    let places = PlacesBuilder::new(x, pair, &[lanes(x, x.dtype).min(lanes(x, dtype))]);
-    let (loaded, items, item_len) = (places.group, places.items(), places.item_len());
+    let index = ResizeIndexBuilder::new(x, pair, &[lanes(x, x.dtype).min(lanes(x, dtype))]);
+    let (loaded, items, item_len) = (index.group, index.items(), index.item_len());
     let together = if loaded == 1 && items > 1 { PLANES } else { 1 };
     trace(if loaded > 1 { "gpu resize of vectors" } else { "gpu resize of elements" });
     let [(_, outer), (_, inner)] = pair;
@@ -116,7 +116,7 @@ pub(super) fn run(x: &CubeTensor, pair: &AxisPair, shape: &Shape, dtype: DType) 
             inner.beside(x),
             TapCountsLaunch::new(outer.outputs, outer.turns),
             TapCountsLaunch::new(inner.outputs, inner.turns),
-            places.build(indices),
+            index.build(indices),
             items,
             item_len,
             len,

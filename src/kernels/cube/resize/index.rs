@@ -20,7 +20,7 @@ pub(super) type AxisPair = [(Option<usize>, TapTable); 2];
 
 /// The result's axes, the fastest first, with the input's strides. The slowest is always a kept one.
 #[derive(CubeType, CubeLaunch)]
-pub(super) struct Places {
+pub(super) struct ResizeIndex {
     lens: Lens,
     strides: Sequence<usize>,
     /// Which of the axes is the earlier resized one, and which the later.
@@ -43,7 +43,7 @@ pub(super) struct Located {
 }
 
 #[cube]
-impl Places {
+impl ResizeIndex {
     pub fn locate(&self, position: usize) -> Located {
         let indices = self.lens.split(position);
         let slowest = comptime![self.strides.len() - 1];
@@ -75,15 +75,15 @@ impl Places {
     }
 }
 
-/// [`Places`] on the host, with the slowest axis first.
-pub(super) struct PlacesBuilder {
+/// [`ResizeIndex`] on the host, with the slowest axis first.
+pub(super) struct ResizeIndexBuilder {
     axes: Vec<Axis<1>>,
     resized: [usize; 2],
     /// The elements that are loaded as one. Lengths and strides count such groups.
     pub group: usize,
 }
 
-impl PlacesBuilder {
+impl ResizeIndexBuilder {
     /// Elements are loaded in the first of `groups` that a kept last axis allows, or else singly.
     pub fn new(x: &CubeTensor, pair: &AxisPair, groups: &[usize]) -> Self {
         let (shape, strides) = (x.meta.shape(), strides(x));
@@ -131,9 +131,9 @@ impl PlacesBuilder {
         self.axes[1..].iter().map(|axis| axis.len).product()
     }
 
-    pub fn build(&self, indices: Indices) -> PlacesLaunch {
+    pub fn build(&self, indices: Indices) -> ResizeIndexLaunch {
         let strides = self.axes.iter().rev().map(|axis| indices.wrap(axis.strides[0])).collect();
         let [outer, inner] = self.resized.map(|axis| self.axes.len() - 1 - axis);
-        PlacesLaunch::new(lens(self.axes.iter().map(|axis| axis.len)), strides, outer, inner)
+        ResizeIndexLaunch::new(lens(self.axes.iter().map(|axis| axis.len)), strides, outer, inner)
     }
 }
