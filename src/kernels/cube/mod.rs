@@ -1,7 +1,7 @@
 //! The kernels in CubeCL, each beside its launcher.
 //!
-//! Outputs are dense, and consecutive units write consecutive vectors of them. Any scatter
-//! is on the read side. Shapes and strides are run-time arguments; a shader's variants depend only
+//! Outputs are dense, and consecutive units write consecutive vectors of them. Only the reads
+//! are scattered. Shapes and strides are run-time arguments; a shader's variants depend only
 //! on the number and kind of the merged axes, and on alignment.
 //!
 //! Lavapipe ends a unit's loops without a word once they have made 65,535 turns in all. So each
