@@ -10,7 +10,7 @@ use super::{
 };
 use crate::kernels::{
     cube::support::{
-        launch::{Output, UNITS, buffer, cubes, element, real},
+        launch::{Output, UNITS, buffer, cubes},
         workgroup::{Combine, exchange, reduce, spill},
     },
     trace,
@@ -28,7 +28,7 @@ const TERMS_PER_LAUNCH: usize = 1 << 24;
 ///
 /// A long sum is cut into `parts`, and each launch adds one `part` to the output.
 #[cube(launch_unchecked, address_type = "dynamic")]
-fn long_sums_kernel<E: Float, A: Float, O: Float, M: Size>(
+fn long_sums_kernel<E: Numeric, A: Numeric, O: Numeric, M: Size>(
     input: &[Vector<E, M>],
     output: &mut [Vector<O, M>],
     spill: &mut Sequence<Box<[A]>>,
@@ -150,14 +150,15 @@ fn locate(axes: &PushedAxes, preimages: &Sequence<Preimage>, slot: usize) -> (us
 /// The result may have a wider dtype than was asked for, if it took several launches.
 pub(super) fn run(sums: &Sums) -> CubeTensor {
     let Sums { input, dtype, loaded, ref builder, .. } = *sums;
-    let (terms, real) = (input.meta.num_elements() / loaded, real(input.dtype));
+    let (terms, wide) = (input.meta.num_elements() / loaded, sums.accumulator());
     // Where the typical sum is long, a cube takes few, so that there are cubes enough.
     let typical = terms / builder.positions;
     let owned = if typical > LONG { (LONG * UNROLLED * 4 / typical).max(1) } else { UNITS };
     let has_empty_slots = sums.axes.iter().any(|(_, windows)| windows.is_some());
     let slots = sums.most_terms().saturating_mul(owned);
     let parts = if has_empty_slots { slots } else { slots.min(terms) }.div_ceil(TERMS_PER_LAUNCH);
-    let stored = if parts > 1 && dtype.size() < real.size() { real } else { dtype };
+    let stored =
+        if parts > 1 && dtype.is_float() && dtype.size() < wide.size() { wide } else { dtype };
     let output = Output::new(input, sums.shape, stored);
     let owners = builder.positions.div_ceil(owned);
     trace("gpu long sums");
@@ -174,14 +175,14 @@ pub(super) fn run(sums: &Sums) -> CubeTensor {
                 loaded,
                 buffer(input, input.dtype.size() * loaded),
                 output.buffer(stored.size() * loaded),
-                spill(input, owners * UNITS, real).into_iter().collect(),
+                spill(input, owners * UNITS, wide).into_iter().collect(),
                 sums.launch_axes(&sums.axes),
                 builder.positions,
                 owned,
                 part,
                 parts,
                 sums.averages,
-                [input.dtype, real, stored].map(element),
+                sums.elements(stored),
             );
         }
     }

@@ -5,8 +5,8 @@
 //!
 //! | Shader | Serves | The terms of one element go to |
 //! | --- | --- | --- |
-//! | [`short`] | Float sums of few terms | One unit |
-//! | [`long`] | Float sums of which some have many terms | One unit, or its whole cube |
+//! | [`short`] | Sums of few terms | One unit |
+//! | [`long`] | Sums of which some have many terms | One unit, or its whole cube |
 //! | [`reduce`] | A pattern's reductions, where all elements have as many terms | As many units and cubes as keep the GPU busy |
 
 mod long;

@@ -157,7 +157,7 @@ impl PushedAxes {
 
 /// Each sum over the number of its terms. A sum of none stays 0.
 #[cube]
-pub(crate) fn average<A: Float, M: Size>(sums: Vector<A, M>, terms: usize) -> Vector<A, M> {
+pub(crate) fn average<A: Numeric, M: Size>(sums: Vector<A, M>, terms: usize) -> Vector<A, M> {
     let mut means = sums;
     #[unroll]
     for lane in 0..M::value() {

@@ -10,7 +10,7 @@ use super::{
 use crate::kernels::{
     cube::support::{
         checks::read,
-        launch::{Output, buffer, element, real, units},
+        launch::{Output, buffer, units},
         overlap::Cover,
     },
     trace,
@@ -19,7 +19,7 @@ use crate::kernels::{
 /// A unit takes `together` loads' worth of its vector at a time. Those lie in one row, and so share
 /// their preimages along the outer axes. No sum has more than `LONG` terms, which bounds the loops.
 #[cube(launch_unchecked, address_type = "dynamic")]
-fn short_sums_kernel<E: Float, A: Float, O: Float, M: Size, N: Size>(
+fn short_sums_kernel<E: Numeric, A: Numeric, O: Numeric, M: Size, N: Size>(
     input: &[Vector<E, M>],
     output: &mut [Vector<O, N>],
     outer: &PushedAxes,
@@ -71,7 +71,7 @@ fn short_sums_kernel<E: Float, A: Float, O: Float, M: Size, N: Size>(
 /// Loops over the terms along each of the first `depth` outer axes, and adds the rows that they lead to.
 #[cube]
 #[allow(clippy::too_many_arguments, reason = "a shader has no closures to carry them")]
-fn add_rows<E: Float, A: Float, M: Size>(
+fn add_rows<E: Numeric, A: Numeric, M: Size>(
     input: &[Vector<E, M>],
     offset: usize,
     outer: &PushedAxes,
@@ -110,7 +110,7 @@ fn add_rows<E: Float, A: Float, M: Size>(
 /// Adds each column's terms in one row. The columns share the loops, which have no branch, so that
 /// their loads are in flight together.
 #[cube]
-fn add_row<E: Float, A: Float, M: Size>(
+fn add_row<E: Numeric, A: Numeric, M: Size>(
     input: &[Vector<E, M>],
     offset: usize,
     last: &PushedAxis,
@@ -155,7 +155,7 @@ fn add_row<E: Float, A: Float, M: Size>(
 
 /// The vector at `offset` if it is a term, and zeros otherwise.
 #[cube]
-pub(super) fn term<E: Float, A: Float, M: Size>(
+pub(super) fn term<E: Numeric, A: Numeric, M: Size>(
     input: &[Vector<E, M>],
     offset: usize,
     is_term: bool,
@@ -190,7 +190,7 @@ pub(super) fn run(sums: &Sums) -> CubeTensor {
             builder.positions,
             together,
             sums.averages,
-            [input.dtype, real(input.dtype), dtype].map(element),
+            sums.elements(dtype),
         );
     }
     output.tensor

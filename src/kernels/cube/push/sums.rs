@@ -1,4 +1,4 @@
-//! A push of floats, laid over the strides of its input.
+//! A push that adds, laid over the strides of its input.
 
 use burn::tensor::{DType, Shape};
 use burn_cubecl::tensor::CubeTensor;
@@ -8,7 +8,7 @@ use super::preimage::{PushedAxesLaunch, PushedAxisLaunch, largest_preimage};
 use crate::{
     kernels::cube::support::{
         axis::{AxesBuilder, RunTable},
-        launch::{Indices, is_aligned, lanes, strides},
+        launch::{Indices, element, is_aligned, lanes, real, strides, unsigned},
         overlap::{most_windows, overlap},
         walk::lens,
     },
@@ -53,6 +53,21 @@ impl<'a> Sums<'a> {
         let indices = Indices::new(&[input], shape.num_elements());
         let builder = AxesBuilder { indices, width: size_of::<u64>(), table, positions };
         Self { input, shape, dtype, averages, axes, loaded, lanes, builder, strides }
+    }
+
+    /// The dtype that the terms are added in.
+    pub fn accumulator(&self) -> DType {
+        match self.input.dtype {
+            dtype if dtype.is_float() => real(dtype),
+            dtype if dtype.size() == 8 => DType::U64,
+            _ => DType::U32,
+        }
+    }
+
+    /// The types that a shader loads, adds in and stores. Integers go as unsigned ones, which wrap.
+    pub fn elements(&self, stored: DType) -> [ElemType; 3] {
+        let dtypes = [self.input.dtype, self.accumulator(), stored];
+        dtypes.map(|dtype| element(if dtype.is_float() { dtype } else { unsigned(dtype) }))
     }
 
     /// No sum has more terms.
