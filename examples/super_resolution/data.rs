@@ -28,6 +28,13 @@ pub fn options() -> ImageOptions {
     ImageOptions::new().with_mean(MEAN).with_std(STD)
 }
 
+/// The picture in a batch of one.
+pub fn to_image(batch: Tensor<4>) -> RgbImage {
+    let [_, _, height, width] = batch.dims();
+    RgbImage::from_vec(width as u32, height as u32, image_into_bytes(batch, &options()))
+        .expect("RGB")
+}
+
 /// A picture, and the same scaled down.
 #[derive(Clone, Debug)]
 pub struct Pair {

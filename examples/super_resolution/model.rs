@@ -13,6 +13,8 @@ use rand::{RngExt, SeedableRng, rngs::StdRng};
 use crate::{data::Batch, stock};
 
 pub const SCALE: usize = 2;
+/// How far the three convolutions see around a pixel of the small photo.
+pub const REACH: usize = 2 + 1 + 1;
 
 #[derive(Module, Debug)]
 pub struct Espcn {

@@ -4,10 +4,18 @@ use burn::{
     optim::{AdamConfig, SgdConfig},
     prelude::*,
 };
-use clap::ValueEnum;
+use burn_shapeops::image_from_bytes;
+use clap::{Parser, ValueEnum};
 use image::{ImageEncoder, ImageFormat, RgbImage, codecs::jpeg::JpegEncoder};
 
-use crate::{Backend, data, model::Espcn, photo, train, train::Schedule};
+use crate::{
+    Args, Backend, data,
+    model::{Espcn, REACH, SCALE},
+    photo,
+    tiles::Tiling,
+    train::{self, Schedule},
+    upscale_file,
+};
 
 const SHORT: Schedule = Schedule { epochs: 2, steps: 2, batch: 1, rate: 2e-3, stock: false };
 
@@ -117,4 +125,73 @@ fn a_photo_is_turned_as_its_exif_says() {
     let photo = photo::open(&path).unwrap().into_luma8();
     assert_eq!(photo.dimensions(), (32, 48));
     assert!(photo[(16, 4)][0] > 250 && photo[(16, 44)][0] < 5);
+}
+
+fn noise(width: u32, height: u32) -> RgbImage {
+    RgbImage::from_fn(width, height, |x, y| {
+        [3, 5, 7].map(|k| (64 + (x * x * k + y * y * 11 + x * y) % 128) as u8).into()
+    })
+}
+
+/// Small tiles, so that the photo has several sections, and a last one of a single pixel.
+#[test]
+fn tiles_leave_no_seam() {
+    let device = Device::flex();
+    let model = Espcn::new(false, &device);
+    for (width, height) in [(81, 13), (10, 50)] {
+        let photo = noise(width, height);
+        let (tiling, mut done) = (Tiling::new(&photo, 24), 0);
+        let tiled = tiling.upscale(&model, &photo, &device, || done += 1);
+        assert_eq!(done, tiling.tiles());
+
+        let shape = [1, height as usize, width as usize, 3];
+        let whole = data::to_image(model.forward(image_from_bytes(
+            &photo,
+            shape,
+            &data::options(),
+            &device,
+        )));
+        assert_eq!(tiled.dimensions(), whole.dimensions());
+        // At the photo's rim, tiles see a mirror image of the pixels, and the model of its features.
+        let rim = (REACH * SCALE) as u32;
+        let inside = |at: u32, len: u32| (rim..len - rim).contains(&at);
+        for (x, y, want) in whole.enumerate_pixels() {
+            let off = (0..3).any(|channel| tiled[(x, y)][channel].abs_diff(want[channel]) > 1);
+            assert!(!(off && inside(x, whole.width()) && inside(y, whole.height())), "at {x}, {y}");
+        }
+    }
+}
+
+#[test]
+fn a_saved_model_upscales_a_file() {
+    let (dir, device) = (Scratch::new("upscale"), Device::flex());
+    let path = |name: &str| dir.0.join(name).display().to_string();
+    let run = |output: &str| {
+        let options = [
+            "",
+            "--upscale",
+            &path("in.png"),
+            "--model",
+            &path("model.bpk"),
+            "--output",
+            &path(output),
+        ];
+        let args = Args::parse_from(options);
+        upscale_file(args.upscale.as_ref().unwrap(), &args).map_err(|error| error.to_string())
+    };
+    assert!(run("out.png").unwrap_err().contains("run without --upscale"));
+
+    // With a last layer of zeros, the model repeats each pixel. A fresh one does not.
+    let mut model = Espcn::new(false, &device);
+    model.subpixels.weight = model.subpixels.weight.map(|weight| weight * 0);
+    model.save_file(path("model.bpk")).unwrap();
+    assert!(run("out.png").unwrap_err().contains("in.png"));
+    for photo in [noise(1, 1), noise(7, 3)] {
+        photo.save(path("in.png")).unwrap();
+        assert!(run("out.txt").unwrap_err().contains("must end in .png or .jpg"));
+        run("new/out.png").unwrap();
+        let want =
+            RgbImage::from_fn(2 * photo.width(), 2 * photo.height(), |x, y| photo[(x / 2, y / 2)]);
+        assert_eq!(image::open(path("new/out.png")).unwrap().into_rgb8(), want);
+    }
 }
