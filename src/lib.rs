@@ -9,6 +9,7 @@
 //! [docs/examples.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/examples.md
 //! [docs/architecture.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/architecture.md
 //! [docs/testing.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/testing.md
+//! [CHANGELOG.md]: https://docs.rs/crate/burn-shapeops/latest/source/CHANGELOG.md
 //! [MIT]: https://docs.rs/crate/burn-shapeops/latest/source/LICENSE-MIT
 //! [Apache-2.0]: https://docs.rs/crate/burn-shapeops/latest/source/LICENSE-APACHE
 //! [credits]: https://docs.rs/crate/burn-shapeops/latest/source/examples/photos/CREDITS.md

@@ -23,7 +23,9 @@ pub(crate) use extra::Extra;
 pub use host_image::ImageFilter;
 pub(crate) use host_image::{HostImage, HostImages};
 pub(crate) use kernel::{Kernel, Task};
-pub(crate) use moves::{Counter, Move};
+#[cfg(feature = "cube")]
+pub(crate) use moves::Counter;
+pub(crate) use moves::Move;
 pub(crate) use number::Number;
 pub(crate) use sampling::{Centres, Curve, Rounding, Sampling, Weighing};
 pub(crate) use stack::Stack;
