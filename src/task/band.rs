@@ -111,6 +111,11 @@ impl<W> Band<W> {
         bounds.map(|bounds| &self.taps[bounds[0] as usize..bounds[1] as usize])
     }
 
+    /// The taps of all outputs.
+    pub fn tap_count(&self) -> usize {
+        self.taps.len()
+    }
+
     /// The most taps that an output has.
     pub fn most_taps(&self) -> usize {
         self.each(0..self.output()).map(<[_]>::len).max().unwrap_or(0)

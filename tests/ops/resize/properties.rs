@@ -145,13 +145,15 @@ fn the_adjoint_identity_on_every_layout(device: &Device) {
 
 fn every_loop(device: &Device) {
     let smooth = |dims, size| pytorch(dims, size, json!({"mode": "cubic", "antialias": true}));
-    let calls: [(&str, Op, &[usize], &str); 10] = [
+    let calls: [(&str, Op, &[usize], &str); 12] = [
         ("picks by shuffles", nearest(&[1], &[77]), &[3, 30], "u8"),
         ("picks by shuffles", nearest(&[1], &[21]), &[3, 40], "f32"),
         ("picks by copies", nearest(&[1], &[5]), &[3, 90], "f32"),
         ("picks by copies", nearest(&[0], &[7]), &[3, 40], "f32"),
         ("weighted rows", linear(&[0], &[7]), &[3, 83], "f32"),
         ("weighted rows", smooth(&[0], &[2]), &[1200, 3], "f32"),
+        ("two axes in a pass", linear(&[1, 2], &[7, 9]), &[2, 3, 4, 73], "f32"),
+        ("two axes in a pass", linear(&[0, 1, 2], &[3, 2, 3]), &[2, 7, 8, 16], "f16"),
         ("shuffled taps", linear(&[1], &[45]), &[3, 20], "f32"),
         ("dot products", smooth(&[1], &[9]), &[3, 70], "f32"),
         ("dot products", linear(&[1], &[45]), &[3, 20], "f64"),

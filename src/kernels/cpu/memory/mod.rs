@@ -3,6 +3,7 @@
 pub(super) mod buffer;
 pub(super) mod dtype;
 pub(super) mod floats;
+pub(super) mod overread;
 mod pages;
 #[cfg(feature = "rayon")]
 mod pool;

@@ -10,7 +10,8 @@ use crate::{
     kernels::cpu::memory::{
         buffer::Writer,
         floats::{LANES, Lanes, Real},
-        vector::{load, vectorized},
+        overread::{Loads, Overread},
+        vector::vectorized,
     },
     task::{Band, Tap},
 };
@@ -63,9 +64,9 @@ impl<A: Real> Dots<A> {
 
     /// `N` is the vectors of each output, or 0 if the compiler is not told.
     fn with<const N: usize>(&self, lines: &SectionLines, outputs: Range<usize>, out: &mut Writer) {
-        let values: &[A] = bytemuck::cast_slice(lines.bytes);
+        let values = Overread::<A>::new(bytemuck::cast_slice(lines.bytes));
         vectorized!(simd => out.in_registers(#[inline(always)] |out| {
-            let vectors = if N == 0 { self.vectors } else { N };
+            let (values, vectors) = (values.loads(), if N == 0 { self.vectors } else { N });
             let firsts = self.firsts[outputs.start..].as_chunks::<TOGETHER>().0;
             let weights = &self.weights[outputs.start * vectors..];
             for line in lines.starts() {
@@ -82,7 +83,7 @@ impl<A: Real> Dots<A> {
 #[inline(always)]
 fn products<S: Simd, A: Real>(
     simd: S,
-    values: &[A],
+    values: Loads<A>,
     starts: [isize; TOGETHER],
     weights: &[[A; LANES]],
 ) -> [A; TOGETHER] {
@@ -101,7 +102,7 @@ fn products<S: Simd, A: Real>(
 #[inline(always)]
 fn partial<S: Simd, A: Real>(
     simd: S,
-    values: &[A],
+    values: Loads<A>,
     starts: [isize; TOGETHER],
     weights: &[[A; LANES]],
     vectors: Range<usize>,
@@ -111,7 +112,7 @@ fn partial<S: Simd, A: Real>(
     for vector in vectors {
         for output in 0..TOGETHER {
             let weights = A::widen(simd, weights[output * each + vector]);
-            let loaded = A::widen(simd, load(values, starts[output] + (vector * LANES) as isize));
+            let loaded = A::widen(simd, values.at(starts[output] + (vector * LANES) as isize));
             // What has no weight is no tap, and may be an infinity.
             sums[output] =
                 weights.simd_eq(zero).select(zero, loaded).mul_add(weights, sums[output]);

@@ -13,7 +13,7 @@ mod weigh;
 
 use burn::tensor::{DType, Shape, TensorData};
 
-use self::{axes::merged, pick::Picks, sections::Sections, weigh::Weights};
+use self::{axes::merged, pick::PickTable, sections::Sections, weigh::Weights};
 use super::{memory::view::View, output};
 use crate::{
     error::{Call, Error},
@@ -28,13 +28,13 @@ pub(super) fn run(
     shape: &Shape,
 ) -> Result<TensorData, Error> {
     // The last axis has other tables than the rest, and they depend on the elements' width.
-    static PICKS: Recent<(Sampling, Option<usize>), Picks> = Recent::new();
+    static PICKS: Recent<(Sampling, Option<usize>), PickTable> = Recent::new();
     static SINGLES: Recent<(Sampling, bool), Weights<f32>> = Recent::new();
     static DOUBLES: Recent<(Sampling, bool), Weights<f64>> = Recent::new();
     if samplings.iter().flatten().all(Sampling::picks) {
         let axes = merged(x, samplings, |sampling, is_last| {
             let width = is_last.then_some(x.dtype.size());
-            PICKS.get((sampling, width), || Picks::new(call, &sampling, width))
+            PICKS.get((sampling, width), || PickTable::new(call, &sampling, width))
         })?;
         output::new(call, shape, x.dtype, &mut |out| pick::run(x, &axes, out))
     } else if x.dtype == DType::F64 {

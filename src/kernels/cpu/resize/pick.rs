@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Simd, prelude::*};
+use bytemuck::Pod;
+use fearless_simd::prelude::*;
 
 use super::{axes::ResizeAxis, shuffles::TapShuffles};
 use crate::{
@@ -10,7 +11,9 @@ use crate::{
     kernels::{
         cpu::memory::{
             buffer::{LINE, Writer, Written},
-            vector::{PAIR, Pair, VECTOR, load, vectorized},
+            dtype::with_type,
+            overread::{Loads, Overread},
+            vector::{PAIR, Pair, VECTOR, vectorized},
             view::View,
         },
         recent::Measured,
@@ -19,13 +22,13 @@ use crate::{
     task::{Band, Sampling},
 };
 
-pub(super) struct Picks {
+pub(super) struct PickTable {
     /// The input that each output copies.
     sources: Vec<u32>,
     shuffles: Option<TapShuffles>,
 }
 
-impl Picks {
+impl PickTable {
     /// `width` is the bytes of an element, if the axis is the last.
     pub fn new(call: Call, sampling: &Sampling, width: Option<usize>) -> Result<Self, Error> {
         let band = Band::<f32>::new(call, sampling)?;
@@ -38,13 +41,13 @@ impl Picks {
     }
 }
 
-impl Measured for Picks {
+impl Measured for PickTable {
     fn bytes(&self) -> usize {
         size_of_val(&self.sources[..]) + self.shuffles.as_ref().map_or(0, TapShuffles::bytes)
     }
 }
 
-impl ResizeAxis<Picks> {
+impl ResizeAxis<PickTable> {
     /// The offset in the input of what output `p` copies.
     #[inline(always)]
     fn offset(&self, p: usize) -> isize {
@@ -52,7 +55,11 @@ impl ResizeAxis<Picks> {
     }
 }
 
-pub(super) fn run<'a>(x: &View, axes: &[ResizeAxis<Picks>], out: Writer<'a>) -> Written<'a> {
+pub(super) fn run<'a>(x: &View, axes: &[ResizeAxis<PickTable>], out: Writer<'a>) -> Written<'a> {
+    with_type!(width, x.dtype.size(), T => of::<T>(x, axes, out))
+}
+
+fn of<'a, T: Pod + Sync>(x: &View, axes: &[ResizeAxis<PickTable>], out: Writer<'a>) -> Written<'a> {
     // A last axis that is kept, and whose elements are adjacent, is copied as one large element.
     let (axes, depth) = match axes {
         [axes @ .., ResizeAxis { table: None, stride: 1, input, .. }] => (axes, *input),
@@ -62,16 +69,16 @@ pub(super) fn run<'a>(x: &View, axes: &[ResizeAxis<Picks>], out: Writer<'a>) -> 
     let shuffles = along.table.as_ref().and_then(|picks| picks.shuffles.as_ref());
     let shuffles = shuffles.filter(|_| along.stride == 1);
     trace(if shuffles.is_some() { "resize: picks by shuffles" } else { "resize: picks by copies" });
-    let (width, unit) = (x.dtype.size(), ResizeAxis::kept(1, 0));
+    let (values, unit) = (Overread::new(x.elements::<T>()), ResizeAxis::kept(1, 0));
     let (rows, planes) = outer.split_last().unwrap_or((&unit, &[]));
-    let picked = PickedRows { bytes: x.bytes, width, each: depth * width, rows, along };
+    let (len, each) = (along.output, depth * size_of::<T>());
 
     // An output brings in a whole cache line, unless the input has fewer.
-    let lines = (out.room() / picked.each).saturating_mul(picked.each.max(LINE));
-    let read = lines.min(x.shape.iter().product::<usize>().saturating_mul(width));
-    let (len, moves) = (along.output, read.saturating_add(out.room()));
-    out.in_parts(picked.each, moves, |part, out| {
-        let (mut at, end) = (part.start / picked.each, part.end / picked.each);
+    let lines = (out.room() / each).saturating_mul(each.max(LINE));
+    let read = lines.min(x.shape.iter().product::<usize>().saturating_mul(size_of::<T>()));
+    let moves = read.saturating_add(out.room());
+    out.in_parts(each, moves, |part, out| {
+        let (mut at, end) = (part.start / each, part.end / each);
         while at < end {
             let (row, first) = (at / len, at % len);
             let (mut plane, row) = (row / rows.output, row % rows.output);
@@ -82,98 +89,82 @@ pub(super) fn run<'a>(x: &View, axes: &[ResizeAxis<Picks>], out: Writer<'a>) -> 
             }
             // The rest of a plane, or part of one row.
             let outputs = first..len.min(first + end - at);
-            let count =
-                if outputs.len() == len { ((end - at) / len).min(rows.output - row) } else { 1 };
+            let whole = outputs.len() == len;
+            let count = if whole { ((end - at) / len).min(rows.output - row) } else { 1 };
             at += count * outputs.len();
+            let starts = (row..row + count).map(|row| offset + rows.offset(row));
             match shuffles {
-                Some(shuffles) => vectorized!(simd => out.in_registers(#[inline(always)] |out| {
-                    picked.shuffle(simd, shuffles, offset, row..row + count, outputs, out)
-                })),
-                None => vectorized!(_ => out.in_registers(#[inline(always)] |out| {
-                    for row in row..row + count {
-                        picked.copy(picked.start(offset, row), outputs.clone(), out);
-                    }
-                })),
+                Some(shuffles) => shuffle(values.loads(), starts, along, shuffles, outputs, out),
+                None => copy(values.loads(), starts, along, depth, outputs, out),
             }
         }
     })
 }
 
-/// The two innermost axes.
-struct PickedRows<'a> {
-    bytes: &'a [u8],
-    /// The bytes of an element, and those that each output along a row copies.
-    width: usize,
-    each: usize,
-    rows: &'a ResizeAxis<Picks>,
-    along: &'a ResizeAxis<Picks>,
-}
-
-impl PickedRows<'_> {
-    /// The byte at which the source of this row begins, in the plane at `offset`.
-    #[inline(always)]
-    fn start(&self, offset: isize, row: usize) -> isize {
-        (offset + self.rows.offset(row)) * self.width as isize
-    }
-
-    #[inline(always)]
-    fn copy(&self, start: isize, outputs: Range<usize>, out: &mut Writer) {
-        let Self { bytes, each, .. } = *self;
-        let step = self.along.stride * self.width as isize;
-        if let (Some(picks), ..=VECTOR) = (&self.along.table, each) {
-            let (sources, room) = (&picks.sources[outputs.clone()], out.room());
-            let vector = |i: usize| load::<u8, VECTOR>(bytes, start + sources[i] as isize * step);
-            if room >= sources.len() * each + VECTOR {
-                return out.extend_overlapping(sources.len(), each, vector);
-            }
-        }
-        for p in outputs {
-            let from = start + self.along.offset(p) * self.width as isize;
-            let whole = bytes[from as usize..][..each - 1].as_chunks::<LINE>().0;
-            out.extend(whole.len(), |i| whole[i]);
-            let done = size_of_val(whole);
-            out.push_front_of(load::<u8, LINE>(bytes, from + done as isize), each - done);
-        }
-    }
-
-    #[inline(always)]
-    fn shuffle<S: Simd>(
-        &self,
-        simd: S,
-        shuffles: &TapShuffles,
-        offset: isize,
-        rows: Range<usize>,
-        outputs: Range<usize>,
-        out: &mut Writer,
-    ) {
-        let ((head, groups), each) = (shuffles.cover(&outputs), shuffles.per_group);
-        let table = &shuffles.all[groups.start * each..groups.end * each];
-        let Self { bytes, width, .. } = *self;
-        let len = (outputs.end - head.end) * width;
-        for row in rows {
-            let start = self.start(offset, row);
-            if !head.is_empty() {
-                self.copy(start, head.clone(), out);
-            }
-            if each == 1 {
-                out.extend_to(
-                    len,
-                    #[inline(always)]
-                    |group| table[group].run(simd, bytes, start, width).to_array(),
-                );
+/// Appends these outputs of the rows that begin at `starts`. Each is `depth` adjacent elements.
+fn copy<T: Pod>(
+    values: Loads<T>,
+    starts: impl Iterator<Item = isize>,
+    along: &ResizeAxis<PickTable>,
+    depth: usize,
+    outputs: Range<usize>,
+    out: &mut Writer,
+) {
+    let (bytes, stride) = (depth * size_of::<T>(), along.stride);
+    vectorized!(_ => out.in_registers(#[inline(always)] |out| {
+        let sources = along.table.as_ref().map(|picks| &picks.sources[outputs.clone()]);
+        for start in starts {
+            if let Some(sources) = sources
+                && bytes <= VECTOR
+                && out.room() >= sources.len() * bytes + VECTOR
+            {
+                let from = |i: usize| start + sources[i] as isize * stride;
+                match depth {
+                    1 => out.extend(sources.len(), #[inline(always)] |i| values.at::<T>(from(i))),
+                    _ => out.extend_overlapping(sources.len(), bytes, #[inline(always)] |i| {
+                        values.at::<[u8; VECTOR]>(from(i))
+                    }),
+                }
                 continue;
             }
-            out.extend_to(
-                len,
-                #[inline(always)]
-                |group| {
-                    let mut picked = Pair::splat(simd, 0);
-                    for shuffle in &table[group * each..][..each] {
-                        picked |= shuffle.run(simd, bytes, start, width);
-                    }
-                    picked.to_array()
-                },
-            );
+            for p in outputs.clone() {
+                let from = start + along.offset(p);
+                out.extend_to(bytes, #[inline(always)] |line| {
+                    values.at::<[u8; LINE]>(from + (line * LINE / size_of::<T>()) as isize)
+                });
+            }
         }
-    }
+    }));
+}
+
+/// [`copy`], where the elements of a row are adjacent and each output is one of them.
+fn shuffle<T: Pod>(
+    values: Loads<T>,
+    starts: impl Iterator<Item = isize>,
+    along: &ResizeAxis<PickTable>,
+    shuffles: &TapShuffles,
+    outputs: Range<usize>,
+    out: &mut Writer,
+) {
+    let ((head, groups), each) = (shuffles.cover(&outputs), shuffles.per_group);
+    let table = &shuffles.all[groups.start * each..groups.end * each];
+    let bytes = (outputs.end - head.end) * size_of::<T>();
+    vectorized!(simd => out.in_registers(#[inline(always)] |out| {
+        for start in starts {
+            out.extend(head.len(), |i| values.at::<T>(start + along.offset(head.start + i)));
+            if each == 1 {
+                out.extend_to(bytes, #[inline(always)] |group| {
+                    table[group].run(simd, values, start).to_array()
+                });
+                continue;
+            }
+            out.extend_to(bytes, #[inline(always)] |group| {
+                let mut picked = Pair::splat(simd, 0);
+                for shuffle in &table[group * each..][..each] {
+                    picked |= shuffle.run(simd, values, start);
+                }
+                picked.to_array()
+            });
+        }
+    }));
 }

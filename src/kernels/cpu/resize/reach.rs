@@ -14,9 +14,6 @@ pub(super) struct Reach {
     ends: Vec<u32>,
     /// The most inputs that one output needs.
     pub widest: usize,
-    /// How many inputs each output skips, on average. An axis skips some where it shrinks by more
-    /// than its taps.
-    pub skipped: usize,
 }
 
 impl Reach {
@@ -33,9 +30,7 @@ impl Reach {
             lowest = lowest.min(*start);
             *start = lowest;
         }
-        let taps: usize = band.each(0..outputs).map(<[_]>::len).sum();
-        let skipped = band.input.saturating_sub(taps) / outputs;
-        let mut reach = Self { starts, ends, widest: 0, skipped };
+        let mut reach = Self { starts, ends, widest: 0 };
         reach.widest = (0..outputs).map(|p| reach.of(&(p..p + 1)).len()).fold(1, usize::max);
         Ok(reach)
     }

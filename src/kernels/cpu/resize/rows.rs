@@ -10,7 +10,8 @@ use crate::{
     kernels::cpu::memory::{
         buffer::Writer,
         floats::{Float, LANES, Lanes, Real},
-        vector::{load, vectorized},
+        overread::{Loads, Overread},
+        vector::vectorized,
     },
     task::{Band, Tap},
 };
@@ -21,52 +22,75 @@ const SUMS: usize = 4;
 /// would be wrong in its third digit.
 pub(super) const PARTIAL: usize = 512;
 
+/// The axis just before the one of a pass, where the pass resizes both.
+pub(super) struct EarlierAxis<'a, A> {
+    pub band: &'a Band<A>,
+    pub outputs: Range<usize>,
+    pub step: isize,
+}
+
 /// Appends these outputs of each line, as `A`. The lines may hold half floats.
 pub(super) fn run<A: Real>(
     band: &Band<A>,
+    earlier: Option<&EarlierAxis<A>>,
     lines: &SectionLines,
     outputs: Range<usize>,
     out: &mut Writer,
 ) {
-    match lines.dtype {
-        DType::F16 => of::<f16, A>(band, lines, outputs, out),
-        DType::BF16 => of::<bf16, A>(band, lines, outputs, out),
-        _ => of::<A, A>(band, lines, outputs, out),
-    }
+    let run = match (lines.dtype, earlier) {
+        (DType::F16, None) => of::<f16, A, false>,
+        (DType::F16, Some(_)) => of::<f16, A, true>,
+        (DType::BF16, None) => of::<bf16, A, false>,
+        (DType::BF16, Some(_)) => of::<bf16, A, true>,
+        (_, None) => of::<A, A, false>,
+        (_, Some(_)) => of::<A, A, true>,
+    };
+    run(band, earlier, lines, outputs, out);
 }
 
-fn of<T: Float, A: Real>(
+/// `BOTH` tells the compiler whether there is an earlier axis.
+fn of<T: Float, A: Real, const BOTH: bool>(
     band: &Band<A>,
+    earlier: Option<&EarlierAxis<A>>,
     lines: &SectionLines,
     outputs: Range<usize>,
     out: &mut Writer,
 ) {
-    let values: &[T] = bytemuck::cast_slice(lines.bytes);
-    let whole = (lines.depth - 1) / (SUMS * LANES);
-    let (rest, step) = (lines.depth - whole * SUMS * LANES, lines.step);
+    let values = Overread::<T>::new(bytemuck::cast_slice(lines.bytes));
     vectorized!(simd => out.in_registers(#[inline(always)] |out| {
+        let (values, earlier) = (values.loads(), earlier.filter(|_| BOTH));
+        let whole = (lines.depth - 1) / (SUMS * LANES);
+        let rest = lines.depth - whole * SUMS * LANES;
+        let steps = [earlier.map_or(0, |earlier| earlier.step), lines.step];
+        let alone = [Tap { index: 0, weight: A::one() }];
         for line in lines.starts() {
-            for taps in band.each(outputs.clone()) {
-                let rows = WeightedRows { simd, values, taps, step };
-                out.extend(whole, #[inline(always)] |block| rows.sum::<SUMS>(line + (block * SUMS * LANES) as isize));
-                let (at, bytes) = (line + (whole * SUMS * LANES) as isize, rest * size_of::<A>());
-                match rest.div_ceil(LANES) {
-                    1 => out.push_front_of(rows.sum::<1>(at), bytes),
-                    2 => out.push_front_of(rows.sum::<2>(at), bytes),
-                    _ => out.push_front_of(rows.sum::<SUMS>(at), bytes),
+            for row in earlier.map_or(0..1, |earlier| earlier.outputs.clone()) {
+                let outer = earlier.map_or(&alone[..], |earlier| earlier.band.taps_of(row));
+                for taps in band.each(outputs.clone()) {
+                    let rows = WeightedRows { simd, values, outer, taps, steps };
+                    out.extend(whole, #[inline(always)] |block| {
+                        rows.sum::<SUMS>(line + (block * SUMS * LANES) as isize)
+                    });
+                    let (at, bytes) = (line + (whole * SUMS * LANES) as isize, rest * size_of::<A>());
+                    match rest.div_ceil(LANES) {
+                        1 => out.push_front_of(rows.sum::<1>(at), bytes),
+                        2 => out.push_front_of(rows.sum::<2>(at), bytes),
+                        _ => out.push_front_of(rows.sum::<SUMS>(at), bytes),
+                    }
                 }
             }
         }
     }));
 }
 
-/// The rows of one output.
+/// The rows of one output: one for each of its taps on the earlier axis with each on this one.
 #[derive(Clone, Copy)]
 struct WeightedRows<'a, S, T, A> {
     simd: S,
-    values: &'a [T],
+    values: Loads<'a, T>,
+    outer: &'a [Tap<A>],
     taps: &'a [Tap<A>],
-    step: isize,
+    steps: [isize; 2],
 }
 
 impl<S: Simd, T: Float, A: Real> WeightedRows<'_, S, T, A> {
@@ -93,27 +117,19 @@ impl<S: Simd, T: Float, A: Real> WeightedRows<'_, S, T, A> {
     #[inline(always)]
     fn partial<const N: usize>(self, taps: &[Tap<A>], at: isize) -> [Lanes<T::Real, S>; N] {
         let mut sums = [Lanes::<T::Real, S>::splat(self.simd, num_traits::zero()); N];
-        for tap in taps {
-            let weight = Lanes::<T::Real, S>::splat(self.simd, Real::of(tap.weight));
-            let loaded = load_vectors::<T, N>(self.values, at + tap.index as isize * self.step);
-            for vector in 0..N {
-                sums[vector] = T::widen(self.simd, loaded[vector]).mul_add(weight, sums[vector]);
+        for outer in self.outer {
+            let at = at + outer.index as isize * self.steps[0];
+            for tap in taps {
+                let weight =
+                    Lanes::<T::Real, S>::splat(self.simd, Real::of(outer.weight * tap.weight));
+                let loaded: [[T; LANES]; N] =
+                    self.values.at(at + tap.index as isize * self.steps[1]);
+                for vector in 0..N {
+                    sums[vector] =
+                        T::widen(self.simd, loaded[vector]).mul_add(weight, sums[vector]);
+                }
             }
         }
         sums
-    }
-}
-
-/// [`load`], for `N` vectors with one check.
-#[inline(always)]
-fn load_vectors<T: Float, const N: usize>(values: &[T], at: isize) -> [[T; LANES]; N] {
-    #[cold]
-    #[inline(never)]
-    fn partial<T: Float, const N: usize>(values: &[T], at: isize) -> [[T; LANES]; N] {
-        std::array::from_fn(|vector| load(values, at + (vector * LANES) as isize))
-    }
-    match values.get(at as usize..).and_then(|rest| rest.as_chunks().0.first_chunk()) {
-        Some(vectors) => *vectors,
-        None => partial(values, at),
     }
 }

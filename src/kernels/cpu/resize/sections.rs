@@ -9,7 +9,12 @@ use std::{cmp::Ordering, ops::Range};
 use burn::tensor::DType;
 use smallvec::SmallVec;
 
-use super::{axes::ResizeAxis, lines::SectionLines, weigh::Weights};
+use super::{
+    axes::ResizeAxis,
+    lines::SectionLines,
+    rows::{self, EarlierAxis},
+    weigh::Weights,
+};
 use crate::{
     error::{Call, OrPanic},
     kernels::{
@@ -27,7 +32,12 @@ use crate::{
 const SECTION: usize = 128 << 10;
 /// A section of the last axis has a multiple of this many elements, so that it has whole vectors.
 const LAST_AXIS_MULTIPLE: usize = 64;
-/// The bytes after a section in its buffer, which spare its last loads and stores their slow form.
+/// With fewer channels, a pass of two axes would spend its time on their taps.
+const SHARED_FROM: usize = 16;
+/// From this many channels on, such a pass is bound by memory, so that a store which it saves is
+/// worth two more loads.
+const STORES_COUNT_FROM: usize = 64;
+/// The bytes after a section in its buffer, so that its last store can be a whole vector.
 const SLACK: usize = 4 * LINE;
 
 impl<A> ResizeAxis<Weights<A>> {
@@ -42,10 +52,6 @@ impl<A> ResizeAxis<Weights<A>> {
         let others = (count as u128 - 1) * self.input as u128 / self.output as u128;
         self.input.min(first + others as usize)
     }
-
-    fn skipped(&self) -> usize {
-        self.table.as_ref().map_or(0, |table| table.reach.skipped)
-    }
 }
 
 /// A range of each axis.
@@ -59,27 +65,15 @@ pub(super) struct Sections<'a, A> {
     cut: usize,
     /// The most indices of the cut axis in one section.
     each: usize,
-    /// The resized axes, in the order of their passes.
-    order: SmallVec<[usize; 8]>,
+    /// In their order, each as the one or two axes that it resizes.
+    passes: Ranges,
 }
 
 impl<'a, A: Real> Sections<'a, A> {
     pub fn new(call: Call<'a>, x: &'a View<'a>, axes: &'a [ResizeAxis<Weights<A>>]) -> Self {
-        let (mut cut, mut each) = largest_section(axes, SECTION / size_of::<A>());
-        // A pass reads only the taps of its own axis, but all that the section holds of the others.
-        // So an axis that skips whole cache lines goes first, as the columns do when an image with
-        // many channels shrinks. If the rows skip some too, a section is one row.
-        let skips_lines = |axis: &ResizeAxis<_>| {
-            axis.skipped() * axis.stride.unsigned_abs() * x.dtype.size() >= 2 * LINE
-        };
-        let first = axes.iter().rposition(skips_lines);
-        if let Some(rows) = first.and_then(|first| axes[..first].iter().rposition(skips_lines))
-            && cut <= rows
-        {
-            (cut, each) = (rows, 1);
-        }
-
-        // Then the other axes that shrink, so that no pass makes more than the section's input or
+        let (cut, each) = largest_section(axes, SECTION / size_of::<A>());
+        let shared = shared_pass(axes);
+        // The axes that shrink go first, so that no pass makes more than the section's input or
         // result. A later axis has the dearer pass, so it goes where the section is smallest.
         let shrinks = |&axis: &usize| {
             let count = match axis.cmp(&cut) {
@@ -89,10 +83,12 @@ impl<'a, A: Real> Sections<'a, A> {
             };
             count < axes[axis].needs(count)
         };
-        let others = || (0..axes.len()).filter(|&a| axes[a].table.is_some() && Some(a) != first);
-        let growing = others().rev().filter(|axis| !shrinks(axis));
-        let order = first.into_iter().chain(others().filter(shrinks)).chain(growing).collect();
-        Self { call, x, axes, cut, each, order }
+        let shares = |axis: usize| shared == Some(axis + 1);
+        let passes = || (0..axes.len()).filter(|&axis| axes[axis].table.is_some() && !shares(axis));
+        let growing = passes().rev().filter(|axis| !shrinks(axis));
+        let first = |axis: usize| axis - usize::from(shared == Some(axis));
+        let passes = passes().filter(shrinks).chain(growing).map(|axis| first(axis)..axis + 1);
+        Self { call, x, axes, cut, each, passes: passes.collect() }
     }
 
     pub fn write<'w>(&self, out: Writer<'w>) -> Written<'w> {
@@ -123,20 +119,38 @@ impl<'a, A: Real> Sections<'a, A> {
         let starts = held.iter().zip(&strides).map(|(held, stride)| held.start as isize * stride);
         let View { bytes, dtype, offset, .. } = *self.x;
         let input = SectionMemory { bytes, dtype, offset: offset + starts.sum::<isize>(), strides };
-        let readable = input.lines::<A>(&held, self.order[0]).is_some();
+        let readable = input.lines::<A>(&held, &self.passes[0]).is_some();
         let mut buffer =
             (!readable).then(|| self.buffer(&held, |out| input.stage::<A>(&held, out)));
 
-        for (turn, &axis) in self.order.iter().enumerate() {
+        for (turn, pass) in self.passes.iter().enumerate() {
             let dense = buffer.as_deref().map(|values| SectionMemory::dense(values, &held));
-            let lines = dense.as_ref().unwrap_or(&input).lines::<A>(&held, axis);
+            let memory = dense.as_ref().unwrap_or(&input);
+            let (lines, axis) = (memory.lines::<A>(&held, pass), pass.end - 1);
             let lines = lines.expect("the input was found readable, and a buffer is dense");
-            let weights = self.axes[axis].table.as_ref().expect("it is a resized axis");
-            let run = |out: &mut Writer| weights.run(&lines, section[axis].clone(), out);
-            if turn + 1 == self.order.len() && A::is(dtype) {
+            let weights = |axis: usize| self.axes[axis].table.as_ref().expect("it is resized");
+            let earlier = (pass.start < axis).then(|| EarlierAxis {
+                band: &weights(pass.start).band,
+                outputs: section[pass.start].clone(),
+                step: memory.strides[pass.start],
+            });
+            let run = |out: &mut Writer| match &earlier {
+                None => weights(axis).run(&lines, section[axis].clone(), out),
+                Some(earlier) => {
+                    trace("resize: two axes in a pass");
+                    rows::run(
+                        &weights(axis).band,
+                        Some(earlier),
+                        &lines,
+                        section[axis].clone(),
+                        out,
+                    )
+                }
+            };
+            if turn + 1 == self.passes.len() && A::is(dtype) {
                 return run(out);
             }
-            held[axis] = section[axis].clone();
+            held[pass.clone()].clone_from_slice(&section[pass.clone()]);
             buffer = Some(self.buffer(&held, run));
         }
         narrow_into(&buffer.expect("a pass has run")[..elements(section)], dtype, out);
@@ -151,6 +165,30 @@ impl<'a, A: Real> Sections<'a, A> {
             out.finish()
         })
     }
+}
+
+/// The resized axis that shares its pass with the one before it, if that is cheaper than a pass for
+/// each. So it is for an image with many channels last and few taps. One pass then stores nothing in
+/// between, and reads no pixel that no output weighs.
+fn shared_pass<A>(axes: &[ResizeAxis<Weights<A>>]) -> Option<usize> {
+    let [.., rows, columns, channels] = axes else { return None };
+    let (down, across) = (rows.table.as_ref()?, columns.table.as_ref()?);
+    let [down_taps, across_taps] = [down, across].map(|table| table.band.tap_count() as u64);
+    // The cost of two passes in loads, if the first is along `a`.
+    let store = if channels.input >= STORES_COUNT_FROM { 2 } else { 0 };
+    let apart = |a: &ResizeAxis<_>, a_taps: u64, b: &ResizeAxis<_>, b_taps: u64| {
+        (a_taps + store * a.output as u64) * b.input as u64 + b_taps * a.output as u64
+    };
+    let apart = apart(rows, down_taps, columns, across_taps).min(apart(
+        columns,
+        across_taps,
+        rows,
+        down_taps,
+    ));
+    let suits = channels.table.is_none()
+        && channels.input >= SHARED_FROM
+        && down.reach.widest.saturating_mul(across.reach.widest) <= rows::PARTIAL;
+    (suits && down_taps * across_taps <= apart).then_some(axes.len() - 2)
 }
 
 /// The earliest axis to cut, and the most indices of it, that keep a section's input and result to
@@ -199,16 +237,19 @@ impl<'a> SectionMemory<'a> {
         Space::new([self.offset], axes.map(axis))
     }
 
-    /// The section as lines along `axis`, if that axis's pass can read it where it lies.
-    fn lines<A: Real>(&self, held: &Ranges, axis: usize) -> Option<SectionLines<'a>> {
-        let (before, after) = (self.space(held, 0..axis), self.space(held, axis + 1..held.len()));
+    /// The section as lines along the last axis of a pass, if the pass can read it where it lies.
+    fn lines<A: Real>(&self, held: &Ranges, pass: &Range<usize>) -> Option<SectionLines<'a>> {
+        let axis = pass.end - 1;
+        let (before, after) =
+            (self.space(held, 0..pass.start), self.space(held, axis + 1..held.len()));
         let (&[Axis { len: count, strides: [stride] }], &[Axis { len: depth, strides: [1] }]) =
             (&before.axes[..], &after.axes[..])
         else {
             return None;
         };
         let (bytes, dtype, step) = (self.bytes, self.dtype, self.strides[axis]);
-        let offset = self.offset - held[axis].start as isize * step;
+        let starts = pass.clone().map(|axis| held[axis].start as isize * self.strides[axis]);
+        let offset = self.offset - starts.sum::<isize>();
         let readable = axis + 1 < held.len() || step == 1 && A::is(dtype);
         readable.then_some(SectionLines { bytes, dtype, offset, count, stride, step, depth })
     }

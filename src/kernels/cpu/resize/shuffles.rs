@@ -5,11 +5,15 @@
 
 use std::ops::Range;
 
+use bytemuck::Pod;
 use fearless_simd::{Simd, prelude::*};
 
 use crate::{
     error::{Call, Error},
-    kernels::cpu::memory::vector::{NO_BYTE, PAIR, Pair, VECTOR, load, pair, shuffle},
+    kernels::cpu::memory::{
+        overread::Loads,
+        vector::{NO_BYTE, PAIR, Pair, VECTOR, pair, shuffle},
+    },
     task::{Band, Tap},
 };
 
@@ -22,11 +26,11 @@ pub(super) struct TapShuffle {
 }
 
 impl TapShuffle {
-    /// Runs on the line that begins at byte `line`, whose elements have `width` bytes.
+    /// Runs on the line that begins at this element.
     #[inline(always)]
-    pub fn run<S: Simd>(&self, simd: S, bytes: &[u8], line: isize, width: usize) -> Pair<S> {
-        let [low, high] = self.firsts.map(|first| line + (first as usize * width) as isize);
-        let loaded = pair(simd, [load(bytes, low), load(bytes, high)]);
+    pub fn run<S: Simd, T: Pod>(&self, simd: S, values: Loads<T>, line: isize) -> Pair<S> {
+        let [low, high] = [line + self.firsts[0] as isize, line + self.firsts[1] as isize];
+        let loaded = pair(simd, [values.at(low), values.at(high)]);
         shuffle(loaded, Pair::load_array(simd, self.indices))
     }
 }

@@ -22,6 +22,7 @@ use crate::{
         cpu::memory::{
             buffer::Writer,
             floats::{LANES, Lanes, Real},
+            overread::{Loads, Overread},
             vector::vectorized,
         },
         recent::Measured,
@@ -34,7 +35,7 @@ use crate::{
 const MOST_SHUFFLES: usize = 6;
 
 pub(super) struct Weights<A> {
-    band: Band<A>,
+    pub band: Band<A>,
     pub reach: Reach,
     form: WeighLoop<A>,
 }
@@ -75,7 +76,7 @@ impl<A: Real> Weights<A> {
         match &self.form {
             WeighLoop::Rows => {
                 trace("resize: weighted rows");
-                rows::run(&self.band, lines, outputs, out);
+                rows::run(&self.band, None, lines, outputs, out);
             }
             WeighLoop::Shuffled(shuffles, weights) => {
                 trace("resize: shuffled taps");
@@ -104,40 +105,40 @@ impl<A: Real> Weights<A> {
     ) {
         let (head, groups) = shuffles.cover(&outputs);
         let len = (outputs.end - head.end) * size_of::<A>();
+        let values = Overread::<A>::new(bytemuck::cast_slice(lines.bytes));
         vectorized!(simd => out.in_registers(#[inline(always)] |out| {
             let each = if N == 0 { shuffles.per_group } else { N };
             let table = groups.start * each..groups.end * each;
             let (table, weights) = (&shuffles.all[table.clone()], &weights[table]);
-            let bytes = lines.bytes;
+            let values = values.loads();
             for line in lines.starts() {
                 // A lane adds its taps in the same order as a row does, so the result does not
                 // depend on where a thread's part begins.
                 if !head.is_empty() {
                     let line = SectionLines { offset: line, count: 1, ..*lines };
-                    rows::run(&self.band, &line, head.clone(), out);
+                    rows::run(&self.band, None, &line, head.clone(), out);
                 }
-                let start = line * size_of::<A>() as isize;
                 out.extend_to(len, #[inline(always)] |group| {
                     let group = group * each..(group + 1) * each;
-                    weighted(simd, &table[group.clone()], &weights[group], bytes, start)
+                    weighted(simd, &table[group.clone()], &weights[group], values, line)
                 });
             }
         }));
     }
 }
 
-/// One group of outputs, of the line that begins at byte `start`.
+/// One group of outputs, of the line that begins at this element.
 #[inline(always)]
 fn weighted<S: Simd, A: Real>(
     simd: S,
     shuffles: &[TapShuffle],
     weights: &[[A; LANES]],
-    bytes: &[u8],
-    start: isize,
+    values: Loads<A>,
+    line: isize,
 ) -> [A; LANES] {
     let mut sum = Lanes::<A, S>::splat(simd, A::zero());
     for (shuffle, &weights) in shuffles.iter().zip(weights) {
-        let taps = shuffle.run(simd, bytes, start, size_of::<A>()).to_array();
+        let taps = shuffle.run(simd, values, line).to_array();
         sum = A::widen(simd, bytemuck::cast(taps)).mul_add(A::widen(simd, weights), sum);
     }
     sum.to_array()
