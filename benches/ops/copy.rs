@@ -6,6 +6,9 @@ mod buffer;
 #[cfg(feature = "cube")]
 #[path = "gpu_copy.rs"]
 mod gpu;
+#[allow(unused, reason = "the copy needs a part of it")]
+#[path = "../../src/kernels/cpu/memory/offsets.rs"]
+mod offsets;
 #[allow(unused, reason = "its tests are not built here")]
 #[path = "../../src/kernels/cpu/memory/pages.rs"]
 mod pages;

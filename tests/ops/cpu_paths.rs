@@ -78,8 +78,8 @@ fn check(
 }
 
 fn shuffles(device: &Device) {
-    let paths = ["shuffle: zips", "shuffle: rotations", "gather: groups", "view"];
-    check(device, &["shuffle: zips in halves"], &["u8", "i16"], |draw| {
+    let paths = ["transpose: zips", "transpose: rotations", "gather: groups", "view"];
+    check(device, &["transpose: many planes in halves"], &["u8", "i16"], |draw| {
         let (size, len) = (draw.pick(&[7, 9, 11, 14, 15]), 16 + draw.len());
         let blocks = Blocks { block: vec![size], crd: true, swap_hw: false, channels_last: false };
         match draw.below(2) {
@@ -118,7 +118,7 @@ fn one_channel_is_copied(device: &Device) {
 
 /// Rows that fill vectors badly, in planes that take several strips and leave something over.
 fn short_rows(device: &Device) {
-    let paths = ["shuffle: staged", "shuffle: rotations", "gather: series"];
+    let paths = ["transpose: staged", "transpose: rotations", "gather: series"];
     check(device, &paths, &["u8", "u8", "i16", "f32", "f64"], |draw| {
         let (size, channels_last) = (draw.pick(&[2, 2, 3, 4, 5, 6, 7, 9]), draw.below(3) == 0);
         let mut channels = 1 + draw.below(3);
@@ -153,23 +153,24 @@ fn transpositions(device: &Device) {
             draw.pick(&["a b c d -> (c d a b)", "a b c d -> (d c a b)", "a b c d -> (d c b a)"]);
         (Op::Pattern(Pattern::new(PatternOp::Rearrange, text, &[])), vec![vec![a, b, c, d]])
     }
-    check(device, &["shuffle: panels"], &["f32", "f64", "i64"], |draw| {
+    check(device, &["transpose: many planes"], &["f32", "f64", "i64"], |draw| {
         let sides = [32 + draw.below(40), draw.pick(&[64, 130, 270]) + draw.below(40)];
         call(draw, sides)
     });
-    check(device, &["shuffle: panels"], &["u8", "i16"], |draw| {
+    check(device, &["transpose: many planes"], &["u8", "i16"], |draw| {
         let sides = [128 + draw.below(9), draw.pick(&[128, 128, 128, 520]) + draw.below(40)];
         call(draw, sides)
     });
     // Rows that are a page apart crowd the cache, which turns the loops round.
-    check(device, &["shuffle: panels along the input"], &["f64"], |draw| {
+    check(device, &["transpose: crowded rows"], &["f64"], |draw| {
         let pattern = Pattern::new(PatternOp::Rearrange, "a b -> (b a)", &[]);
         (Op::Pattern(pattern), vec![vec![17 + draw.below(9), 512]])
     });
 }
 
 fn pads(device: &Device) {
-    check(device, &["gather: listed"], WIDTHS, |draw| {
+    // Too small to be compiled.
+    check(device, &[], WIDTHS, |draw| {
         let border =
             draw.pick(&[Border::Constant(1.into(), 2.into()), Border::Reflect, Border::Wrap]);
         let widths = [(); 2].map(|()| (draw.below(3) as i64, draw.below(3) as i64));
@@ -177,7 +178,7 @@ fn pads(device: &Device) {
     });
     check(
         device,
-        &["gather: table", "gather: blocks", "gather: groups", "push: crop"],
+        &["gather: table", "gather: motifs", "gather: groups", "push: crop"],
         WIDTHS,
         |draw| {
             let border = draw.pick(&[
@@ -201,7 +202,7 @@ fn pads(device: &Device) {
 fn repeats(device: &Device) {
     let paths = [
         "gather: runs",
-        "gather: runs of cells",
+        "gather: runs of rows",
         "gather: groups",
         "push: rows",
         "push: strided rows",

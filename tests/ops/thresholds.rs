@@ -45,7 +45,12 @@ pub fn statistics(channels: usize) -> Statistics {
 fn every_factor_and_width(device: &Device) {
     assert_takes(
         device,
-        &["shuffle: zips", "shuffle: rotations", "shuffle: zips in halves", "gather: groups"],
+        &[
+            "transpose: zips",
+            "transpose: rotations",
+            "transpose: many planes in halves",
+            "gather: groups",
+        ],
         || {
             for dtype in ["u8", "f16", "f32", "i64"] {
                 for factor in (2..=9).chain([15, 16, 17]) {
@@ -71,7 +76,7 @@ fn every_factor_and_width(device: &Device) {
 }
 
 fn transposes(device: &Device) {
-    assert_takes(device, &["shuffle: zips"], || {
+    assert_takes(device, &["transpose: zips"], || {
         for dtype in ["u8", "f16", "f32", "f64"] {
             for layout in [Layout::Permuted, Layout::ChannelsLast] {
                 let shape = &[2, 36, 10, 34][..];
@@ -105,7 +110,7 @@ fn every_combination_of_sides(device: &Device) {
 }
 
 fn small_planes(device: &Device) {
-    assert_takes(device, &["gather: table", "gather: blocks", "push: lanes"], || {
+    assert_takes(device, &["gather: table", "gather: motifs", "push: lanes"], || {
         for (dtype, border) in
             [("f32", Border::Reflect), ("u8", Border::constant(5)), ("f64", Border::Edge)]
         {
@@ -124,7 +129,7 @@ fn small_planes(device: &Device) {
 
 /// Rows on both sides of each way to copy one, in planes on both sides of the size that is listed.
 fn planes_of_copied_rows(device: &Device) {
-    assert_takes(device, &["gather: table", "gather: blocks"], || {
+    assert_takes(device, &["gather: table", "gather: motifs"], || {
         let two_fills = Border::Constant(7.into(), 9.into());
         for border in [Border::constant(5), two_fills, Border::Edge, Border::Reflect, Border::Wrap]
         {
@@ -171,7 +176,7 @@ fn long_sums(device: &Device) {
 
 /// Large enough to be cut between threads, at odd places.
 fn threads(device: &Device) {
-    assert_takes(device, &["shuffle: zips", "in place"], || {
+    assert_takes(device, &["transpose: zips", "in place"], || {
         let (shape, line) = (&[4, 151, 171][..], &[100_003][..]);
         let calls = [
             Call::new(Op::DepthToSpace(blocks(&[2, 2], false)), &[shape], "f64"),

@@ -7,8 +7,10 @@ use super::memory::{
     threads,
 };
 
-/// Calls `write` with an item's index and some of its elements, which have `width` bytes, until
-/// all of `count` items are written. The work `moves` that many bytes.
+/// Fills `out` with `count` items of equal length, whose elements have `width` bytes.
+///
+/// `write` gets an item's index and a range of its elements, and must append those. The work `moves`
+/// that many bytes in all, which decides how many threads share it.
 pub(super) fn write<'a>(
     count: usize,
     width: usize,

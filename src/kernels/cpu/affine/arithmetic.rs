@@ -18,7 +18,7 @@ use crate::{
     task::{Affine, Direction},
 };
 
-/// Means and stds, as [`Arithmetic::statistics`] gives them.
+/// Means and stds, as [`RowArithmetic::statistics`] gives them.
 #[derive(Clone, Copy)]
 pub(super) enum Statistics<'a, A> {
     Same([A; 2]),
@@ -45,14 +45,14 @@ pub(super) enum Form {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Arithmetic<'a, A> {
+pub(super) struct RowArithmetic<'a, A> {
     affine: &'a Affine,
     pub input: DType,
     scale: A,
     pub form: Form,
 }
 
-impl<'a, A: Real> Arithmetic<'a, A> {
+impl<'a, A: Real> RowArithmetic<'a, A> {
     pub fn new(affine: &'a Affine, input: DType) -> Self {
         let (scale, single) = (A::of(affine.scale), A::DTYPE == DType::F32);
         let byte = single && input == DType::U8 && affine.scale == 255.0;
@@ -139,7 +139,7 @@ impl<'a, A: Real> Arithmetic<'a, A> {
             Statistics::Same(pair) => Statistics::Same(pair.map(T::Real::of)),
             Statistics::Each(lists) => Statistics::Each(lists.map(cast_slice)),
         };
-        Arithmetic { affine, input, scale: T::Real::of(scale), form }
+        RowArithmetic { affine, input, scale: T::Real::of(scale), form }
             .row(values, len, statistics, out);
     }
 

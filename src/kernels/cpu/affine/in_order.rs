@@ -5,7 +5,7 @@ use std::ops::Range;
 use burn::tensor::DType;
 use smallvec::SmallVec;
 
-use super::arithmetic::{Arithmetic, Statistics};
+use super::arithmetic::{RowArithmetic, Statistics};
 use crate::{
     kernels::{
         cpu::{
@@ -30,7 +30,7 @@ const LISTED: usize = 1024;
 
 pub(super) struct InOrder<'a, A> {
     affine: &'a Affine,
-    arithmetic: Arithmetic<'a, A>,
+    arithmetic: RowArithmetic<'a, A>,
     channels: usize,
     /// The elements that one channel lasts.
     run: usize,
@@ -53,7 +53,7 @@ impl<A: Real> InOrder<'_, A> {
             1 => (1, len),
             channels => (channels, shape[axis + 1..].iter().product()),
         };
-        let arithmetic = Arithmetic::new(affine, input);
+        let arithmetic = RowArithmetic::new(affine, input);
         let mut lists = [SmallVec::<[A; 2 * LISTED]>::new(), SmallVec::new()];
         let round = channels * run;
         // A longer list must take a small share of the time and the memory, or be as long as the mean.

@@ -1,4 +1,8 @@
-//! The per-channel map of the image ops.
+//! The image ops: each element is scaled and shifted by its channel's mean and std.
+//!
+//! `arithmetic` has the formula, for one row. What is left is to find the rows. Where the input can
+//! be read in the output's order, `in_order` does that. Pixels that become planes go through `planes`,
+//! which writes all planes side by side so that each pixel is fetched once.
 
 mod arithmetic;
 mod in_order;
@@ -8,7 +12,7 @@ mod planes;
 
 use burn::tensor::DType;
 
-use self::{in_order::InOrder, planes::Planes};
+use self::{in_order::InOrder, planes::ToPlanes};
 use super::memory::{
     buffer::{Writer, Written},
     view::View,
@@ -32,7 +36,7 @@ macro_rules! with_real {
 /// Maps `x` to a tensor of this shape.
 pub(super) fn run<'a>(affine: &Affine, x: &View, shape: &[usize], out: Writer<'a>) -> Written<'a> {
     with_real!([x.dtype, affine.dtype], A => match affine.arrangement {
-        Arrangement::Planes => Planes::<A>::new(affine, x.dtype, shape[shape.len() - 3]).of_tensor(x, out),
+        Arrangement::Planes => ToPlanes::<A>::new(affine, x.dtype, shape[shape.len() - 3]).of_tensor(x, out),
         Arrangement::Same { .. } | Arrangement::Pixels => InOrder::<A>::with(affine, x.dtype, shape, |map| map.run(x, shape, out)),
     })
 }
@@ -49,5 +53,5 @@ pub(super) fn from_images<'a>(
     planes: usize,
     out: Writer<'a>,
 ) -> Written<'a> {
-    with_real!([affine.dtype], A => Planes::<A>::new(affine, images.sample, planes).of_images(images, slabs, out))
+    with_real!([affine.dtype], A => ToPlanes::<A>::new(affine, images.sample, planes).of_images(images, slabs, out))
 }

@@ -5,29 +5,33 @@ use fearless_simd::{Simd, f32x8, i32x8, prelude::*};
 
 use super::{arithmetic::normalized_byte, pieces::Piece};
 use crate::kernels::{
-    cpu::memory::{
-        buffer::Writer,
-        floats::{Float, LANES},
-        program::{Places, map_loads},
-        vector::{NO_BYTE, PAIR, Pair, VECTOR, shuffle, vectorized},
+    cpu::{
+        memory::{
+            buffer::Writer,
+            floats::{Float, LANES},
+            offsets::{Loads, Offsets},
+            vector::{PAIR, Pair, VECTOR, pair, vectorized},
+        },
+        pull::Step,
     },
     trace,
 };
 
-/// The samples in one vector of a pair.
-const EACH: usize = LANES / 2;
+/// The bytes of a lane.
+const LANE: usize = PAIR / LANES;
+/// At worst, each lane of a vector takes a step to itself.
+const MOST_STEPS: usize = VECTOR / LANE;
 
+/// The steps that fill the lanes of a pair from evenly spaced samples.
 #[derive(Clone, Copy)]
 pub(super) struct Picker {
     is_float: bool,
+    /// The bytes of a sample, and from one sample to the next.
     size: isize,
-    /// The bytes from one sample to the next.
     stride: isize,
-    /// How many loads a vector's samples take: 1, 2 or 4.
-    loads: usize,
-    /// For each load, its offset from the first sample, and what it gives.
-    offsets: [isize; EACH],
-    indices: [[u8; PAIR]; EACH],
+    /// All but the first `count` steps are idle.
+    steps: [Step; MOST_STEPS],
+    count: usize,
 }
 
 impl Picker {
@@ -38,27 +42,18 @@ impl Picker {
             matches!(dtype, DType::U8 | DType::U16 | DType::I32 | DType::F32 | DType::Flex32);
         (known && cfg!(target_endian = "little")).then_some(())?;
         trace("affine: picked samples");
-        let (size, stride) = (dtype.size(), stride * dtype.size() as isize);
-        let fits = |together: &usize| (together - 1) * stride.unsigned_abs() + size <= VECTOR;
-        let together = [EACH, EACH / 2, 1].into_iter().find(fits)?;
-        let (mut offsets, mut indices) = ([0; EACH], [[NO_BYTE; PAIR]; EACH]);
-        for lane in 0..EACH {
-            let (load, first) = (lane / together, (lane - lane % together) as isize);
-            offsets[load] = (first * stride).min((first + together as isize - 1) * stride);
-            for byte in 0..if thrice { 3 } else { size } {
-                let index = (lane as isize * stride - offsets[load]) as u8 + (byte % size) as u8;
-                (indices[load][4 * lane + byte], indices[load][VECTOR + 4 * lane + byte]) =
-                    (index, index);
+        let (size, stride) = (dtype.size() as isize, stride * dtype.size() as isize);
+        let bytes: [Option<isize>; PAIR] = std::array::from_fn(|index| {
+            let (sample, byte) = ((index / LANE) as isize * stride, (index % LANE) as isize);
+            if thrice {
+                (byte < 3).then_some(sample)
+            } else {
+                (byte < size).then_some(sample + byte)
             }
-        }
-        Some(Self {
-            is_float: dtype.is_float(),
-            size: size as isize,
-            stride,
-            loads: EACH / together,
-            offsets,
-            indices,
-        })
+        });
+        let (compiled, mut steps) = (Step::compile(&bytes, 1), [Step::IDLE; MOST_STEPS]);
+        steps[..compiled.len()].copy_from_slice(&compiled);
+        Some(Self { is_float: dtype.is_float(), size, stride, steps, count: compiled.len() })
     }
 
     /// Appends, as f32, the `len` samples from `offset` on.
@@ -97,25 +92,26 @@ impl Picker {
         out: &mut Writer,
         map: impl Fn(Pair<S>) -> f32x8<S>,
     ) {
-        match self.loads {
-            1 => self.with_loads::<S, T, 1>(simd, image, pieces, out, map),
-            2 => self.with_loads::<S, T, 2>(simd, image, pieces, out, map),
-            _ => self.with_loads::<S, T, EACH>(simd, image, pieces, out, map),
+        match self.count {
+            1 => self.with_loads::<S, T, 2>(simd, image, pieces, out, map),
+            2 => self.with_loads::<S, T, 4>(simd, image, pieces, out, map),
+            _ => self.with_loads::<S, T, { 2 * MOST_STEPS }>(simd, image, pieces, out, map),
         }
     }
 
+    /// [`write`](Self::write) with the steps that make the first `LOADS` loads.
     #[inline(always)]
-    fn with_loads<S: Simd, T: Float<Real = f32>, const N: usize>(
-        self,
+    fn with_loads<S: Simd, T: Float<Real = f32>, const LOADS: usize>(
+        &self,
         simd: S,
         (bytes, shift, fill): (&[u8], isize, u64),
         pieces: &[Piece],
         out: &mut Writer,
         map: impl Fn(Pair<S>) -> f32x8<S>,
     ) {
-        let offsets: [_; N] = std::array::from_fn(|i| {
-            [self.offsets[i], self.offsets[i] + EACH as isize * self.stride]
-        });
+        let Self { size, stride, steps, .. } = *self;
+        let offsets = Offsets::<[_; LOADS]>::new(std::array::from_fn(|i| steps[i / 2].from[i % 2]));
+        let steps = &steps[..LOADS / 2];
         out.in_registers(
             #[inline(always)]
             |out| {
@@ -124,32 +120,57 @@ impl Picker {
                         out.fill(fill, len * size_of::<T>());
                         continue;
                     };
-                    let places = Places {
-                        first: (offset + shift) * self.size,
-                        row: (len.div_ceil(LANES), LANES as isize * self.stride),
-                        rows: (rows, apart * self.size),
-                        len: len * size_of::<T>(),
-                        gap: (gap * size_of::<T>(), fill),
-                    };
-                    map_loads(
-                        simd,
-                        bytes,
-                        offsets,
-                        places,
-                        out,
-                        #[inline(always)]
-                        |pairs| {
-                            let mut picked = Pair::splat(simd, 0);
-                            for (pair, indices) in pairs.into_iter().zip(&self.indices) {
-                                picked |= shuffle(pair, Pair::load_array(simd, *indices));
-                            }
-                            T::narrow(simd, map(picked))
-                        },
-                    );
+                    for row in 0..rows as isize {
+                        let places =
+                            [(offset + shift + row * apart) * size, LANES as isize * stride];
+                        let (count, written) = (len.div_ceil(LANES), len * size_of::<T>());
+                        if let Some(loads) = offsets.evenly_spaced(bytes, places, count)
+                            && count <= out.room() / size_of::<[T; LANES]>()
+                        {
+                            out.extend_front(
+                                count,
+                                written,
+                                #[inline(always)]
+                                |index| T::narrow(simd, map(pick(simd, steps, loads(index)))),
+                            );
+                        } else {
+                            // The row comes near an end of the input or of the output.
+                            out.extend_to(
+                                written,
+                                #[inline(always)]
+                                |index| {
+                                    let at = places[0] + index as isize * places[1];
+                                    T::narrow(
+                                        simd,
+                                        map(match offsets.loads(bytes, at) {
+                                            Some(loads) => pick(simd, steps, loads),
+                                            None => Pair::load_array(
+                                                simd,
+                                                Step::run_at_edge(&self.steps, bytes, at, 0),
+                                            ),
+                                        }),
+                                    )
+                                },
+                            );
+                        }
+                        if gap > 0 {
+                            out.fill(fill, gap * size_of::<T>());
+                        }
+                    }
                 }
             },
         );
     }
+}
+
+/// What the steps take from their loads, of which each has two.
+#[inline(always)]
+fn pick<S: Simd>(simd: S, steps: &[Step], loads: Loads<VECTOR>) -> Pair<S> {
+    let mut picked = Pair::splat(simd, 0);
+    for (index, step) in steps.iter().enumerate() {
+        picked |= step.taken(pair(simd, [loads.load(2 * index), loads.load(2 * index + 1)]));
+    }
+    picked
 }
 
 #[inline(always)]

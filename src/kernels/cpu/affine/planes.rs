@@ -1,4 +1,8 @@
-//! Pixels to planes. A strip of pixels is done one channel after another, so each is fetched once.
+//! Pixels to planes, as in `to_tensor`.
+//!
+//! Each plane needs one sample of every pixel. So that a pixel is fetched from memory only once, the
+//! image is cut into *strips*, of as many pixels as the L1 cache holds. A strip is appended to each
+//! plane in turn. It is a list of pieces, since a window's rows have gaps between them.
 
 use std::ops::Range;
 
@@ -7,7 +11,7 @@ use bytemuck::cast_slice;
 use smallvec::SmallVec;
 
 use super::{
-    arithmetic::{Arithmetic, Form, Statistics},
+    arithmetic::{Form, RowArithmetic, Statistics},
     picker::Picker,
     pieces::{Piece, pieces},
 };
@@ -38,17 +42,22 @@ struct Image<'a> {
     channel: isize,
 }
 
-pub(super) struct Planes<'a, A> {
+pub(super) struct ToPlanes<'a, A> {
     affine: &'a Affine,
-    arithmetic: Arithmetic<'a, A>,
+    arithmetic: RowArithmetic<'a, A>,
     planes: usize,
     /// What each plane holds outside the image, as a word that repeats it. Empty for zeros.
     fills: SmallVec<[u64; 4]>,
 }
 
-impl<'a, A: Real> Planes<'a, A> {
+impl<'a, A: Real> ToPlanes<'a, A> {
     pub fn new(affine: &'a Affine, input: DType, planes: usize) -> Self {
-        Self { affine, arithmetic: Arithmetic::new(affine, input), planes, fills: SmallVec::new() }
+        Self {
+            affine,
+            arithmetic: RowArithmetic::new(affine, input),
+            planes,
+            fills: SmallVec::new(),
+        }
     }
 
     pub fn of_tensor<'o>(&self, x: &View, out: Writer<'o>) -> Written<'o> {
@@ -103,7 +112,7 @@ impl<'a, A: Real> Planes<'a, A> {
     }
 
     fn picker(&self, stride: isize) -> Option<Picker> {
-        let Arithmetic { input, form, .. } = self.arithmetic;
+        let RowArithmetic { input, form, .. } = self.arithmetic;
         (A::DTYPE == DType::F32).then(|| Picker::new(input, stride, form == Form::Byte))?
     }
 

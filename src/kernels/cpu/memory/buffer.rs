@@ -7,12 +7,13 @@ use std::{
     marker::PhantomData,
     mem::MaybeUninit,
     ops::{Deref, DerefMut, Range},
+    sync::atomic::{AtomicPtr, Ordering::Relaxed},
 };
 
 use bytemuck::Pod;
 use smallvec::SmallVec;
 
-use super::{pages, prefetch::prefetch_output, threads};
+use super::{offsets::StoreOnly, pages, prefetch::prefetch_output, threads};
 
 /// The bytes that are staged at a time. A few such buffers fit in the L1 cache.
 pub(crate) const SCRATCH: usize = 8 << 10;
@@ -153,7 +154,8 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Stores the same as [`extend`](Self::extend), and appends only its first `bytes`.
+    /// Stores `count` values as [`extend`](Self::extend) does, but appends only their first `bytes`.
+    /// The rest is a *spill*, which whatever is appended next overwrites.
     #[inline(always)]
     pub fn extend_front<T: Pod>(
         &mut self,
@@ -315,9 +317,32 @@ impl<'a> Writer<'a> {
         result
     }
 
+    /// Fills an empty writer by stores in any order. The work is `count` items, and `write` gets
+    /// ranges of them on several threads.
+    ///
+    /// # Safety
+    ///
+    /// Each byte must be stored for exactly one of the items, though it may be stored for it twice.
+    pub unsafe fn scatter(
+        mut self,
+        count: usize,
+        write: impl Fn(Range<usize>, StoreOnly) + Sync,
+    ) -> Written<'a> {
+        // This makes the pointer `Sync`. It never changes.
+        let (start, len) = (AtomicPtr::new(self.slots.as_mut_ptr().cast()), self.slots.len());
+        threads::for_each_range(count, len, |items| {
+            // SAFETY: `self` holds the memory meanwhile, and by the caller's promise other threads,
+            // which have other items, store other bytes.
+            write(items, unsafe { StoreOnly::shared(start.load(Relaxed), len) });
+        });
+        // By the caller's promise, every byte has been stored.
+        self.len = len;
+        self.finish()
+    }
+
     /// The next byte to write, with [`room`](Self::room) after it. Store only values there.
     #[inline(always)]
-    pub(super) fn next(&mut self) -> *mut u8 {
+    pub fn next(&mut self) -> *mut u8 {
         self.slots.as_mut_ptr().cast::<u8>().wrapping_add(self.len)
     }
 
@@ -325,7 +350,7 @@ impl<'a> Writer<'a> {
     ///
     /// That many bytes from [`next`](Self::next) must lie within the room, and have been written.
     #[inline(always)]
-    pub(super) unsafe fn advance(&mut self, bytes: usize) {
+    pub unsafe fn advance(&mut self, bytes: usize) {
         self.len += bytes;
     }
 }
@@ -343,11 +368,73 @@ fn prefetch_for<T>(to: *mut u8, at: usize) {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn bytes(len: usize, mut write: impl for<'a> FnMut(Writer<'a>) -> Written<'a>) -> Vec<u8> {
+        filled(Vec::with_capacity(len), len, &mut write)
+    }
+
+    /// Eight bytes that count up from `first`.
+    fn counting(first: usize) -> [u8; 8] {
+        std::array::from_fn(|i| (first + i) as u8)
+    }
+
+    proptest! {
+        #[test]
+        fn stores_spill_only_within_the_writers_own_memory(
+            appends in prop::collection::vec((0..4, 0usize..20), 1..8),
+        ) {
+            let len: usize = appends.iter().map(|append| append.1).sum();
+            let written = bytes(len + 8, |mut out| {
+                out.append(len, |mut out| {
+                    for &(way, bytes) in &appends {
+                        let at = len - out.room();
+                        match way {
+                            0 if bytes <= 8 => out.push_front_of(counting(at), bytes),
+                            1 if out.room() >= bytes + 8 => out.extend_overlapping(bytes, 1, |i| counting(at + i)),
+                            2 => out.extend(bytes, |i| (at + i) as u8),
+                            _ => out.extend_to(bytes, |i| counting(at + 8 * i)),
+                        }
+                    }
+                    out.finish()
+                });
+                // SAFETY: a debug build has filled these bytes.
+                let unwritten = cfg!(debug_assertions).then(|| unsafe { out.slots[len..].assume_init_ref() });
+                assert!(unwritten.is_none_or(|bytes| bytes == [POISON; 8]));
+                out.copy(&counting(len));
+                out.finish()
+            });
+            prop_assert_eq!(written, Vec::from_iter(0..len as u8 + 8));
+        }
+
+        #[test]
+        fn parts_cover_the_output_once(units in 1usize..50, unit in 1usize..6, moves in 0usize..4 << 20) {
+            let count = |range: Range<usize>, out: &mut Writer| out.extend(range.len(), |i| (range.start + i) as u8);
+            let written = bytes(units * unit, |out| out.in_parts(unit, moves, count));
+            prop_assert_eq!(written, Vec::from_iter(0..(units * unit) as u8));
+        }
+    }
+
     #[test]
     #[should_panic(expected = "left a gap")]
     fn a_part_with_a_gap_is_refused() {
-        super::filled(Vec::<u8>::with_capacity(9), 9, &mut |out| {
-            out.in_parts(1, 9, |_, out| out.fill(0, 8))
-        });
+        bytes(9, |out| out.in_parts(1, 9, |_, out| out.fill(0, 8)));
+    }
+
+    #[test]
+    fn a_store_past_the_end_is_refused_even_if_its_size_overflows() {
+        let attempts: [fn(&mut Writer); 5] = [
+            |out| out.extend_front(2, 9, |_| 0u64),
+            |out| out.extend_front(usize::MAX / 8 + 1, 0, |_| 0u64),
+            |out| out.extend_overlapping(3, 1, |_| 0u64),
+            |out| out.extend_overlapping(usize::MAX / 2 + 2, 2, |_| 0u64),
+            |out| out.push_front_of([0u64; 2], 10),
+        ];
+        for attempt in attempts {
+            let stage = || _ = stage_in(&mut [MaybeUninit::uninit(); 9], attempt);
+            assert!(std::panic::catch_unwind(stage).is_err());
+        }
     }
 }

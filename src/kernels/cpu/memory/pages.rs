@@ -14,7 +14,7 @@ pub(super) fn with_huge_pages(
     write: impl FnOnce(&mut [MaybeUninit<u8>]),
 ) {
     #[cfg(target_os = "linux")]
-    let _request = linux::Request::new(bytes);
+    let _mark = linux::HugePageMark::new(bytes);
     write(bytes);
 }
 
@@ -26,9 +26,9 @@ mod linux {
     const HUGE_PAGE: usize = 2 << 20;
 
     /// Addresses that are marked for huge pages until this is dropped.
-    pub struct Request(Range<usize>);
+    pub struct HugePageMark(Range<usize>);
 
-    impl Request {
+    impl HugePageMark {
         #[inline]
         pub fn new(bytes: &mut [MaybeUninit<u8>]) -> Option<Self> {
             // A smaller buffer may not hold one whole huge page.
@@ -36,18 +36,18 @@ mod linux {
             let skipped = bytes.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
             let (pages, _) = bytes[skipped..].as_chunks_mut::<HUGE_PAGE>();
             let start = pages.as_ptr().addr();
-            let request = start..start + size_of_val(pages);
+            let marked = start..start + size_of_val(pages);
             // Heaps grow upwards, so if the end has been used before, the rest has too.
             let last = pages.last_mut().filter(|last| !is_present(last))?;
             static MUST_ASK: OnceLock<bool> = OnceLock::new();
             MUST_ASK.get_or_init(|| must_ask(last)).then(|| {
-                advise(&request, libc::MADV_HUGEPAGE);
-                Self(request)
+                advise(&marked, libc::MADV_HUGEPAGE);
+                Self(marked)
             })
         }
     }
 
-    impl Drop for Request {
+    impl Drop for HugePageMark {
         fn drop(&mut self) {
             advise(&self.0, libc::MADV_NOHUGEPAGE);
         }
@@ -98,13 +98,13 @@ mod tests {
     #[test]
     fn the_mark_lasts_only_while_the_output_is_written() {
         let mode = std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled");
-        let on_request = mode.is_ok_and(|mode| mode.contains("[madvise]"));
+        let on_mark = mode.is_ok_and(|mode| mode.contains("[madvise]"));
         // glibc maps a block of this size afresh.
         let mut buffer = Vec::<u8>::with_capacity(64 << 20);
         let middle = buffer.as_ptr().addr() + (32 << 20);
         let before = is_marked(middle);
         with_huge_pages(buffer.spare_capacity_mut(), |_| {
-            assert_eq!(is_marked(middle), before || on_request);
+            assert_eq!(is_marked(middle), before || on_mark);
         });
         assert_eq!(is_marked(middle), before);
     }

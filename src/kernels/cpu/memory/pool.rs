@@ -27,12 +27,12 @@ use std::{
 const SPIN: Duration = Duration::from_micros(200);
 
 /// Takes the index of the thread that calls it, which is 0 for the caller.
-type Work<'a> = dyn Fn(usize) + Sync + 'a;
+type SharedWork<'a> = dyn Fn(usize) + Sync + 'a;
 
 /// One call of [`run`].
-struct Job {
+struct PoolJob {
     /// Valid while the job is on a board, and while `helpers` is above 0.
-    work: *const Work<'static>,
+    work: *const SharedWork<'static>,
     /// The helpers that are at work.
     helpers: AtomicUsize,
     caller: Thread,
@@ -40,15 +40,15 @@ struct Job {
 }
 
 // SAFETY: the pointer stands for a shared reference to a closure that is `Sync`.
-unsafe impl Send for Job {}
+unsafe impl Send for PoolJob {}
 // SAFETY: as above.
-unsafe impl Sync for Job {}
+unsafe impl Sync for PoolJob {}
 
 /// The work that one pool's threads can join.
 #[derive(Default)]
 struct Board {
     /// An entry for each helper that is wanted, with the index that it will have.
-    wanted: Vec<(Arc<Job>, usize)>,
+    wanted: Vec<(Arc<PoolJob>, usize)>,
     /// The calls of [`help`] that wait in the pool's queue.
     invitations: usize,
 }
@@ -58,12 +58,13 @@ pub(super) fn threads() -> usize {
 }
 
 /// Calls `work(0)`, and offers the pool `work(1..threads)` for as long as that takes.
-pub(super) fn run(threads: usize, work: &Work) {
+pub(super) fn run(threads: usize, work: &SharedWork) {
     // SAFETY: only the lifetime changes. Whether or not `work` panics, this function goes on to take
     // the job off the board, and to wait until it has no helpers.
-    let erased = unsafe { std::mem::transmute::<*const Work, *const Work<'static>>(work) };
+    let erased =
+        unsafe { std::mem::transmute::<*const SharedWork, *const SharedWork<'static>>(work) };
     let (helpers, panic) = Default::default();
-    let job = Arc::new(Job { work: erased, helpers, caller: thread::current(), panic });
+    let job = Arc::new(PoolJob { work: erased, helpers, caller: thread::current(), panic });
     let board = current_board();
     let own = catch_unwind(AssertUnwindSafe(|| {
         offer(&board, &job, threads);
@@ -95,7 +96,7 @@ fn current_board() -> Arc<Mutex<Board>> {
 }
 
 /// Lists the job, and invites as many threads as are wanted and not yet invited.
-fn offer(board: &Arc<Mutex<Board>>, job: &Arc<Job>, threads: usize) {
+fn offer(board: &Arc<Mutex<Board>>, job: &Arc<PoolJob>, threads: usize) {
     let missing = {
         let mut board = lock(board);
         board.wanted.extend((1..threads).rev().map(|index| (job.clone(), index)));

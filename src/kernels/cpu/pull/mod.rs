@@ -10,12 +10,17 @@
 //! A kernel that computes reads its input through a [`Stream`], which gathers a little at a time.
 
 mod gather;
+#[forbid(unsafe_code)]
+mod steps;
+#[forbid(unsafe_code)]
 mod stream;
 mod transpose;
+#[forbid(unsafe_code)]
 pub(super) mod windows;
 
 pub(super) use self::{
     gather::Gather,
+    steps::Step,
     stream::{Stream, locate},
 };
 use super::{
@@ -73,4 +78,52 @@ pub(super) fn each<'a, 'i>(
         let (input, source, ends) = item(index);
         Gather::among(in_turn, input, width, &source.axes, ends).write(source.offset, range, out);
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::{kernels::cpu::memory::buffer::filled, layout::strides};
+
+    /// An axis's length, the unused elements after it in memory, and whether it runs backwards.
+    fn axis() -> impl Strategy<Value = (usize, usize, bool)> {
+        let len = prop_oneof![3 => 2usize..9, 2 => 9usize..40, 1 => 40usize..700];
+        (len, prop::sample::select(&[0, 0, 0, 0, 1, 5][..]), prop::bool::weighted(0.1))
+    }
+
+    proptest! {
+        /// A debug build's output begins as 0xff bytes, which the input lacks, so a gap would show.
+        #[test]
+        fn any_strided_view_is_copied_exactly(
+            mut axes in prop::collection::vec(axis(), 2..6),
+            mut order in Just(vec![0, 1, 2, 3, 4]).prop_shuffle(),
+            width in prop::sample::select(&[1usize, 2, 4, 8][..]),
+        ) {
+            while axes.iter().map(|axis| axis.0).product::<usize>() > 40_000 && axes.len() > 2 {
+                axes.pop();
+            }
+            order.retain(|&axis| axis < axes.len());
+            let stored = Vec::from_iter(axes.iter().map(|(len, gap, _)| len + gap));
+            let steps = strides::contiguous(&stored);
+            let view = Vec::from_iter(order.iter().map(|&axis| {
+                (axes[axis].0, if axes[axis].2 { -steps[axis] } else { steps[axis] })
+            }));
+            let span = strides::span(view.iter().copied());
+            let input = Vec::from_iter((0..span.len() * width).map(|i| (i % 251) as u8));
+
+            let mut source = Source::view(-span.start, view.iter().copied());
+            let len = source.len() * width;
+            let output: Vec<u8> =
+                filled(Vec::with_capacity(len), len, &mut |out| run(&input, width, &mut source, &[], out));
+            for (mut rest, element) in output.chunks(width).enumerate() {
+                let mut at = -span.start;
+                for (len, stride) in view.iter().rev() {
+                    (at, rest) = (at + (rest % len) as isize * stride, rest / len);
+                }
+                prop_assert!(element == &input[at as usize * width..][..width]);
+            }
+        }
+    }
 }

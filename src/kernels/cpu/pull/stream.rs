@@ -1,4 +1,7 @@
 //! Hands arithmetic its input as plain slices, whatever the layout.
+//!
+//! A kernel that adds or normalizes then needs one loop, over a slice. A long contiguous row is lent
+//! to it where it lies. Anything else is gathered into a scratch buffer, a piece at a time.
 
 use std::ops::Range;
 
@@ -48,7 +51,7 @@ impl<'a> Stream<'a> {
         if start < self.piece { self.piece } else { (start + 1).next_multiple_of(self.piece) }
     }
 
-    /// The elements in `range`, which must lie within one piece, with the source moved `by` some.
+    /// The elements in `range`, which must lie within one piece. `by` is added to the source's offset.
     #[inline]
     pub fn read<'s>(
         &'s self,

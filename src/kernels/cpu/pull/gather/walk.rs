@@ -1,4 +1,4 @@
-//! Walks a gather's axes down to its compiled blocks, or to its rows.
+//! Walks a gather's axes down to its compiled motifs, or to its rows.
 
 use std::ops::Range;
 
@@ -6,22 +6,20 @@ use bytemuck::Pod;
 use smallvec::{SmallVec, smallvec};
 
 use super::{
-    compile::{COMPILED_FROM, Compiled},
-    small,
-    spot::{Spot, constants, element},
+    address::{Address, constants, element, repeated_element},
+    compile::Compiled,
+    edges,
+    motifs::{Motifs, Series},
+    runs::{LONGEST_ROW, RunsAxis},
 };
 use crate::{
-    kernels::{
-        cpu::memory::{
-            buffer::Writer,
-            dtype::{repeated, with_type},
-            program::{Blocks, Series},
-            vector::{PAIR, load, vectorized},
-        },
-        trace,
+    kernels::cpu::memory::{
+        buffer::Writer,
+        dtype::{repeated, with_type},
+        vector::vectorized,
     },
     layout::MappedAxis,
-    task::{Rule, Segment},
+    task::Rule,
 };
 
 /// Parts of up to this many bytes are not cut between threads, or between scratch buffers.
@@ -41,6 +39,7 @@ pub(crate) struct Gather<'a> {
 }
 
 impl<'a> Gather<'a> {
+    /// The elements have `width` bytes. `ends` is the table of a `Rule::Runs`.
     #[inline]
     pub fn new(input: &'a [u8], width: usize, axes: &'a [MappedAxis], ends: &'a [i64]) -> Self {
         Self::among(1, input, width, axes, ends)
@@ -63,141 +62,157 @@ impl<'a> Gather<'a> {
         Self { input, width, axes, ends, lens, compiled }
     }
 
-    /// The outputs that are best written together.
+    /// The number of outputs that are best written together.
     pub fn unit(&self) -> usize {
         let group = self.compiled.as_ref().and_then(|compiled| compiled.group.as_ref());
         let whole = self.lens.iter().copied().find(|len| len * self.width <= WHOLE_UP_TO);
-        whole.unwrap_or(1).max(group.map_or(1, |(_, group)| group.len() / self.width))
+        whole.unwrap_or(1).max(group.map_or(1, |group| group.len() / self.width))
     }
 
-    /// Appends the outputs in `range`.
+    /// Appends the outputs in `range`, of the source that begins at `offset`.
     #[inline]
     pub fn write(&self, offset: isize, range: Range<usize>, out: &mut Writer) {
         match self.axes {
             _ if range.is_empty() => {}
-            [] => self.row(Spot::At(offset), 1, range.len(), out),
-            [_, .., row]
-                if row.len() <= small::LONGEST_ROW
-                    && range.len() == self.lens[0]
-                    && range.len() * self.width < COMPILED_FROM =>
-            {
-                small::write(self.input, self.width, self.axes, self.ends, offset, out)
-            }
-            _ => self.walk(0, Spot::At(offset), range, out),
+            [] => self.row(Address::Input(offset), 1, range.len(), out),
+            _ => self.walk(0, Address::Input(offset), range, out),
         }
     }
 
-    /// Appends the outputs in `range` of the block that the axes from `depth` on make.
-    fn walk(&self, depth: usize, spot: Spot, range: Range<usize>, out: &mut Writer) {
-        if let (Spot::At(offset), Some(compiled)) = (spot, &self.compiled)
-            && let Some((_, table)) = compiled.table.as_ref().filter(|table| table.0 == depth)
-            && let (unit, program, series) = compiled.unit()
-            && let each = self.lens[unit]
-            && range.start.is_multiple_of(each)
-            && range.end.is_multiple_of(each)
-        {
-            let table = Some((table, [range.start / each, range.end / each]));
-            let first = offset * self.width as isize;
-            return program.run(
-                self.input,
-                Blocks { first, step: 0, count: 1, table, series },
-                out,
-            );
+    /// Appends the outputs in `range` of the axes from `depth` on.
+    ///
+    /// The range may begin and end within an index of the first of those. Such a head and tail are
+    /// walked by themselves, one axis further down.
+    fn walk(&self, depth: usize, from: Address, range: Range<usize>, out: &mut Writer) {
+        if self.part_of_table(depth, from, &range, out).is_some() {
+            return;
         }
-        let (axis, block) = (&self.axes[depth], self.lens[depth + 1]);
+        let (axis, each) = (&self.axes[depth], self.lens[depth + 1]);
         let whole = match range.len() == self.lens[depth] {
             true => 0..axis.len(),
-            false => range.start.div_ceil(block)..range.end / block,
+            false => range.start.div_ceil(each)..range.end / each,
         };
-        let part = |index: usize, part: Range<usize>, out: &mut Writer| {
-            let segment =
-                axis.map.segments(index..index + 1, self.ends).next().expect("one output");
-            let within = part.start - index * block..part.end - index * block;
-            self.walk(depth + 1, spot.follow(axis, segment.origin).0, within, out);
+        let within = |index: usize, part: Range<usize>, out: &mut Writer| {
+            let segment = axis.map.segments(index..index + 1, self.ends).next();
+            let (from, _) = from.follow(axis, segment.expect("one output").origin);
+            self.walk(depth + 1, from, part.start - index * each..part.end - index * each, out);
         };
-        let head = range.start..(whole.start * block).min(range.end);
+        let head = range.start..(whole.start * each).min(range.end);
+        let tail = head.end.max(whole.end * each)..range.end;
         if !head.is_empty() {
-            part(whole.start - 1, head.clone(), out);
+            within(whole.start - 1, head, out);
         }
-        match (spot, axis.map.rule) {
-            (Spot::At(offset), Rule::Runs { .. }) if depth + 1 == self.axes.len() => {
-                with_type!(width, self.width, T => self.runs::<T>(offset, axis.stride, whole.clone(), out));
-            }
-            (Spot::At(offset), Rule::Runs { .. })
-                if let [cell] = &self.axes[depth + 1..]
-                    && cell.is_direct()
-                    && cell.stride == 1 =>
-            {
-                self.runs_of_cells(offset, axis, block * self.width, whole.clone(), out);
-            }
-            _ => {
-                for segment in axis.map.segments(whole.clone(), self.ends) {
-                    let (spot, step) = spot.follow(axis, segment.origin);
-                    self.panel(depth + 1, spot, step, segment.len, out);
-                }
-            }
-        }
-        let tail = head.end.max(whole.end * block)..range.end;
+        self.indices(depth, from, whole.clone(), out);
         if !tail.is_empty() {
-            part(whole.end, tail, out);
+            within(whole.end, tail, out);
         }
     }
 
-    /// Appends `count` whole blocks of the axes from `depth` on, whose spots are `step` apart.
+    /// Appends all outputs of these indices of the axis at `depth`, segment by segment.
     #[inline]
-    fn panel(&self, depth: usize, spot: Spot, step: isize, count: usize, out: &mut Writer) {
-        let (inner, width) = (&self.axes[depth..], self.width as isize);
-        match (spot, &self.compiled) {
-            (Spot::Fill(bits), _) if constants(inner).all(|other| other == bits) => {
-                return self.row(spot, 0, count * self.lens[depth], out);
+    fn indices(&self, depth: usize, from: Address, indices: Range<usize>, out: &mut Writer) {
+        let (axis, width) = (&self.axes[depth], self.width);
+        if let (Address::Input(offset), Rule::Runs { .. }) = (from, axis.map.rule) {
+            let runs = RunsAxis { input: self.input, offset, axis, ends: self.ends };
+            match &self.axes[depth + 1..] {
+                [] => return with_type!(width, width, T => runs.of_elements::<T>(indices, out)),
+                [row] if row.is_direct() && row.stride == 1 && row.len() * width <= LONGEST_ROW => {
+                    return runs.of_rows(width, row.len() * width, indices, out);
+                }
+                _ => {}
             }
-            (Spot::At(offset), Some(compiled)) => {
-                let (first, (unit, program, series)) = (offset * width, compiled.unit());
-                let blocks = Blocks { first, step: step * width, count, table: None, series: None };
-                match (&compiled.group, &compiled.table) {
-                    (Some((size, group)), _)
-                        if compiled.depth == depth && step == self.axes[depth - 1].stride =>
-                    {
-                        let (step, len) = (blocks.step * *size as isize, compiled.block.len());
-                        let series = Series { step, len: count * len };
-                        return group.run_series(self.input, first, series, out);
-                    }
-                    (_, Some((listed, table))) if *listed == depth => {
-                        let table = Some((table, [0, table.len()]));
-                        return program.run(self.input, Blocks { table, series, ..blocks }, out);
-                    }
-                    _ if unit == depth => {
-                        return program.run(self.input, Blocks { series, ..blocks }, out);
-                    }
-                    _ if compiled.depth == depth => {
-                        return compiled.block.run(self.input, blocks, out);
-                    }
-                    _ => {}
+        }
+        for segment in axis.map.segments(indices, self.ends) {
+            let (from, step) = from.follow(axis, segment.origin);
+            self.segment(depth + 1, from, step, segment.len, out);
+        }
+    }
+
+    /// Appends all outputs of the axes from `depth` on, `count` times, from addresses `step` apart.
+    #[inline]
+    fn segment(&self, depth: usize, from: Address, step: isize, count: usize, out: &mut Writer) {
+        if self.compiled_segment(depth, from, step, count, out).is_some() {
+            return;
+        }
+        match (&self.axes[depth..], from) {
+            ([], _) => self.row(from, step, count, out),
+            (inner, Address::Constant(bits)) if constants(inner).all(|other| other == bits) => {
+                self.row(from, 0, count * self.lens[depth], out)
+            }
+            ([row], Address::Input(offset)) if row.is_direct() => {
+                let (strides, shape) = ([step, row.stride], [count, row.len()]);
+                with_type!(width, self.width, T => self.rows::<T>(offset, strides, shape, out));
+            }
+            _ => {
+                for index in 0..count as isize {
+                    self.walk(depth, from.moved(index * step), 0..self.lens[depth], out);
                 }
             }
-            _ => {}
         }
-        let spots = (0..count).map(|index| spot.moved(index as isize * step));
-        match (inner, spot) {
-            ([], _) => self.row(spot, step, count, out),
-            ([row], Spot::At(offset)) if row.is_direct() => {
-                with_type!(width, self.width, T => self.rows::<T>(offset, [step, row.stride], [count, row.len()], out));
-            }
-            _ => spots.for_each(|spot| self.walk(depth, spot, 0..self.lens[depth], out)),
+    }
+
+    /// [`segment`](Self::segment) as one run of a program, if these axes are compiled.
+    #[inline]
+    fn compiled_segment(
+        &self,
+        depth: usize,
+        from: Address,
+        step: isize,
+        count: usize,
+        out: &mut Writer,
+    ) -> Option<()> {
+        let (compiled, width) = (self.compiled.as_ref()?, self.width as isize);
+        let (first, is_in_order) = (from.offset()? * width, step == self.axes[depth - 1].stride);
+        let step = step * width;
+        if depth == compiled.depth {
+            let (program, series) = match &compiled.group {
+                Some(group) if is_in_order => (group, compiled.in_groups(group, step, count)),
+                _ => (&compiled.motif, Series { step, len: count * compiled.motif.len() }),
+            };
+            edges::run(program, self.input, Motifs::one_series(first, series), out);
+            return Some(());
         }
+        let (unit, program, series) = compiled.unit();
+        let motifs = Motifs { step, count, ..Motifs::one_series(first, series) };
+        let table = match &compiled.table {
+            Some((listed, table)) if *listed == depth => table.part(0..table.entries().len()),
+            _ if unit == depth => motifs.table,
+            _ => return None,
+        };
+        edges::run(program, self.input, Motifs { table, ..motifs }, out);
+        Some(())
+    }
+
+    /// [`walk`](Self::walk) as one run of a program, if the range is whole entries of the table.
+    #[inline]
+    fn part_of_table(
+        &self,
+        depth: usize,
+        from: Address,
+        range: &Range<usize>,
+        out: &mut Writer,
+    ) -> Option<()> {
+        let compiled = self.compiled.as_ref()?;
+        let (_, table) = compiled.table.as_ref().filter(|(listed, _)| *listed == depth)?;
+        let (unit, program, series) = compiled.unit();
+        let entry = |at: usize| at.is_multiple_of(self.lens[unit]).then(|| at / self.lens[unit]);
+        let table = table.part(entry(range.start)?..entry(range.end)?);
+        let first = from.offset()? * self.width as isize;
+        edges::run(program, self.input, Motifs { table, ..Motifs::one_series(first, series) }, out);
+        Some(())
     }
 
     /// Appends `len` elements whose sources are `step` apart.
     #[inline]
-    fn row(&self, spot: Spot, step: isize, len: usize, out: &mut Writer) {
-        match spot {
-            Spot::At(offset) => {
+    fn row(&self, address: Address, step: isize, len: usize, out: &mut Writer) {
+        match address {
+            Address::Input(offset) => {
                 with_type!(width, self.width, T => self.rows::<T>(offset, [0, step], [1, len], out))
             }
-            Spot::Fill(bits) if len * self.width <= 8 * SHORT_ROW => {
+            Address::Constant(bits) if len * self.width <= 8 * SHORT_ROW => {
                 out.fill(repeated(bits, self.width), len * self.width)
             }
-            Spot::Fill(bits) => {
+            Address::Constant(bits) => {
                 vectorized!(_ => out.fill(repeated(bits, self.width), len * self.width))
             }
         }
@@ -215,7 +230,7 @@ impl<'a> Gather<'a> {
         let input = self.input;
         match step {
             0 if len * width >= SHORT_ROW => vectorized!(_ => for start in starts {
-                out.fill(pattern::<T>(input, start), len * width);
+                out.fill(repeated_element::<T>(input, start), len * width);
             }),
             1 if len * width >= SHORT_ROW => {
                 starts.for_each(|start| out.copy(&input[start as usize * width..][..len * width]));
@@ -225,82 +240,4 @@ impl<'a> Gather<'a> {
             }),
         }
     }
-
-    /// Appends the outputs in `range` of an axis in runs, each of which is a contiguous `cell` of bytes.
-    fn runs_of_cells(
-        &self,
-        offset: isize,
-        axis: &MappedAxis,
-        cell: usize,
-        range: Range<usize>,
-        out: &mut Writer,
-    ) {
-        trace("gather: runs of cells");
-        let (input, width) = (self.input, self.width as isize);
-        vectorized!(_ => out.in_registers(#[inline(always)] |out| {
-            for Segment { len, origin } in axis.map.segments(range, self.ends) {
-                let Spot::At(from) = Spot::At(offset).follow(axis, origin).0 else {
-                    out.fill(0, len * cell);
-                    continue;
-                };
-                match cell {
-                    ..=PAIR => repeat_front::<PAIR>(load(input, from * width), cell, len, out),
-                    _ if cell <= 4 * PAIR => repeat_front::<{ 4 * PAIR }>(load(input, from * width), cell, len, out),
-                    _ => (0..len).for_each(|_| out.copy(&input[(from * width) as usize..][..cell])),
-                }
-            }
-        }));
-    }
-
-    /// Appends the outputs in `range` of a row whose elements each fill a run.
-    fn runs<T: Pod + Into<i64>>(
-        &self,
-        offset: isize,
-        stride: isize,
-        range: Range<usize>,
-        out: &mut Writer,
-    ) {
-        trace("gather: runs");
-        let first = if range.start > 0 {
-            self.ends.partition_point(|&end| end as usize <= range.start)
-        } else {
-            0
-        };
-        #[inline(always)]
-        fn fill<T: Pod + Into<i64>>(
-            input: &[u8],
-            [mut from, stride]: [isize; 2],
-            ends: &[i64],
-            range: Range<usize>,
-            out: &mut Writer,
-        ) {
-            let mut at = range.start;
-            for &end in ends {
-                let end = range.end.min(end as usize);
-                out.fill(pattern::<T>(input, from), (end - at) * size_of::<T>());
-                (at, from) = (end, from + stride);
-                if at == range.end {
-                    break;
-                }
-            }
-            out.fill(0, (range.end - at) * size_of::<T>());
-        }
-        let (from, ends) = ([offset + first as isize * stride, stride], &self.ends[first..]);
-        vectorized!(_ => out.in_registers(#[inline(always)] |out| fill::<T>(self.input, from, ends, range, out)));
-    }
-}
-
-/// Appends the first `len` of these bytes, `count` times.
-#[inline(always)]
-fn repeat_front<const N: usize>(bytes: [u8; N], len: usize, count: usize, out: &mut Writer) {
-    for _ in 0..count {
-        out.push_front_of(bytes, len);
-    }
-}
-
-/// A word that repeats the element.
-#[inline(always)]
-fn pattern<T: Pod + Into<i64>>(input: &[u8], offset: isize) -> u64 {
-    let bits = element::<T>(input, offset).into() as u64 & (u64::MAX >> (64 - 8 * size_of::<T>()));
-    repeated(bits, size_of::<T>())
 }
