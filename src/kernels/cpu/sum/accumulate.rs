@@ -9,7 +9,10 @@ use num_traits::{AsPrimitive, PrimInt, Signed, WrappingAdd};
 
 use super::runs::{self, FourRuns};
 use crate::{
-    kernels::cpu::memory::floats::{Float, LANES},
+    kernels::cpu::memory::{
+        floats::{Float, LANES},
+        vector::vectorized,
+    },
     layout::Axis,
     task::{Number, Reducer},
 };
@@ -29,16 +32,14 @@ pub(super) trait Accumulate: Copy + Send + Sync {
 
     /// Adds each of four runs of terms to its total, at every step `along` a loop. This form suits a
     /// total that is the same in any order, which the compiler is free to vectorize.
-    #[inline(always)]
-    fn add_runs<S: Simd>(
+    fn add_runs(
         self,
-        simd: S,
         terms: &[Self::Term],
         four: &FourRuns,
         along: Axis<2>,
         totals: &mut [Self::Total],
     ) {
-        for step in 0..along.len as isize {
+        vectorized!(simd => for step in 0..along.len as isize {
             for run in 0..four.count {
                 let to = four.to + run as isize * four.apart + step * along.strides[0];
                 let from = four.from[run] + step * along.strides[1];
@@ -55,7 +56,7 @@ pub(super) trait Accumulate: Copy + Send + Sync {
                 }
                 totals[to as usize] = total;
             }
-        }
+        })
     }
 }
 
@@ -93,16 +94,8 @@ impl<T: Float> Accumulate for FloatSum<T> {
         a + b
     }
 
-    #[inline(always)]
-    fn add_runs<S: Simd>(
-        self,
-        simd: S,
-        terms: &[T],
-        four: &FourRuns,
-        along: Axis<2>,
-        totals: &mut [T::Real],
-    ) {
-        runs::add_floats(simd, terms, four, along, totals)
+    fn add_runs(self, terms: &[T], four: &FourRuns, along: Axis<2>, totals: &mut [T::Real]) {
+        runs::add_floats(terms, four, along, totals)
     }
 }
 

@@ -3,6 +3,8 @@
 //! Three loops are taken out of the nest to be the innermost. The *row* goes over neighbouring totals,
 //! which share a vector. The *depth* goes over the terms of one total. And one more goes *along* the
 //! rows, so that even a row of one element has a long loop around it.
+//!
+//! Each inner loop is a function that is not inlined, so that it has the registers to itself.
 
 use fearless_simd::Simd;
 use smallvec::SmallVec;
@@ -19,9 +21,9 @@ use crate::{
 /// A longer run of the last axis is summed in the lanes of a vector. Up to here, its terms are added
 /// one after another, like those of any other axis.
 const LONGEST_GROUP: usize = 6;
-/// Rows are gone through column by column, this many bytes of terms at a time, which stay in the L1
-/// cache meanwhile.
-const TOGETHER: usize = 4 << 10;
+/// Rows take several passes, one for each width of column. They go in batches of this many bytes of
+/// terms, which stay in the L1 cache meanwhile.
+const BATCH: usize = 16 << 10;
 /// A loop of this many turns is long enough to go along the rows.
 const LONG_ENOUGH: usize = 16;
 const ONCE: Axis<2> = Axis { len: 1, strides: [1, 1] };
@@ -33,9 +35,12 @@ pub(super) fn is_in_lanes(nest: &Nest) -> bool {
     nest.reduces_last_axis && (nest.runs.is_some() || is_long)
 }
 
-/// The innermost loops of a nest.
+/// The innermost loops of a nest, over one batch of rows.
 #[derive(Clone, Copy)]
 struct Inner<'a> {
+    /// The offsets of the first total and of the first term.
+    starts: [isize; 2],
+    along: Axis<2>,
     row: Axis<2>,
     depth: Axis<2>,
     /// These stand in for the depth. In lanes, they stand in for the row too.
@@ -61,38 +66,30 @@ pub(super) fn add<C: Accumulate>(
     if let Some(best) = (0..kept.len()).max_by_key(|&index| merit(&kept[index])) {
         kept[best..].rotate_left(1);
     }
-    let outer = Space::new(nest.starts, reduced.iter().chain(&kept).copied());
-    let inner = Inner { row, depth, runs };
     let is_grouped = (2..=LONGEST_GROUP).contains(&depth.len)
         && [row.strides[1], depth.strides[1]] == [depth.len as isize, 1]
         && row.len >= 2 * LANES;
+    let (path, add_batch): (_, fn(C, &[C::Term], Inner, &mut [C::Total])) = match row.strides[1] {
+        _ if in_lanes => ("push: lanes", add_in_lanes),
+        _ if is_grouped => ("push: groups", add_groups),
+        1 => ("push: rows", add_rows),
+        _ => ("push: strided rows", add_strided_rows),
+    };
+    trace(path);
     let row_of_terms = row.len * runs.map_or(depth.len, |runs| runs.terms());
-    let together = (TOGETHER / (row_of_terms * size_of::<C::Term>()).max(LINE)).max(1);
-    macro_rules! each_batch {
-        ($add:ident) => {
-            vectorized!(simd => for (starts, len) in outer.rows(0..outer.len()) {
-                let strides = outer.row().strides;
-                let mut first = 0;
-                while first < len {
-                    let along = Axis { len: together.min(len - first), strides };
-                    $add(simd, arithmetic, terms, advance(starts, strides, first), &inner, along, totals);
-                    first += together;
-                }
-            })
-        };
-    }
-    if in_lanes {
-        trace("push: lanes");
-        each_batch!(add_in_lanes)
-    } else if is_grouped {
-        trace("push: groups");
-        each_batch!(add_groups)
-    } else if row.strides[1] == 1 {
-        trace("push: rows");
-        each_batch!(add_rows)
-    } else {
-        trace("push: strided rows");
-        each_batch!(add_strided_rows)
+    let batch = (BATCH
+        / (row_of_terms * size_of::<C::Term>()).max(LINE / 4))
+    .max(LANES);
+    let outer = Space::new(nest.starts, reduced.iter().chain(&kept).copied());
+    let strides = outer.row().strides;
+    for (starts, len) in outer.rows(0..outer.len()) {
+        let mut first = 0;
+        while first < len {
+            let (starts, along) =
+                (advance(starts, strides, first), Axis { len: batch.min(len - first), strides });
+            add_batch(arithmetic, terms, Inner { starts, along, row, depth, runs }, totals);
+            first += batch;
+        }
     }
 }
 
@@ -101,88 +98,104 @@ fn advance(starts: [isize; 2], strides: [isize; 2], by: usize) -> [isize; 2] {
     [starts[0] + by as isize * strides[0], starts[1] + by as isize * strides[1]]
 }
 
-/// Defines a function that cuts rows into columns of these widths, the widest that fit first.
+/// Defines a function that cuts rows into columns of these widths: as many of the widest as fit, and
+/// then at most one of each other.
 macro_rules! in_columns {
-    ($name:ident, strided: $strided:literal, $($width:literal)*) => {
-        #[inline(always)]
-        fn $name<S: Simd, C: Accumulate>(
-            simd: S,
-            arithmetic: C,
-            terms: &[C::Term],
-            starts: [isize; 2],
-            &Inner { row, depth, runs }: &Inner,
-            along: Axis<2>,
-            totals: &mut [C::Total],
-        ) {
-            // An even depth is a single run.
-            let end = [depth.len as i64];
-            let runs = runs.unwrap_or(UnevenRuns { start: 0, ends: &end, strides: depth.strides });
-            for (starts, len) in runs.each(starts) {
-                let (depth, mut done) = (Axis { len, strides: runs.strides }, if len == 0 { row.len } else { 0 });
-                $(while row.len - done >= $width {
-                    let starts = advance(starts, row.strides, done);
-                    add_column::<S, C, $width, $strided>(simd, arithmetic, terms, starts, [along, depth, row], totals);
-                    done += $width;
-                })*
+    ($name:ident, strided: $strided:literal, $widest:literal $($width:literal)*) => {
+        fn $name<C: Accumulate>(arithmetic: C, terms: &[C::Term], mut inner: Inner, totals: &mut [C::Total]) {
+            if inner.row.len >= $widest {
+                add_columns::<C, $widest, $strided, true>(arithmetic, terms, &mut inner, totals);
             }
+            $(if inner.row.len >= $width {
+                add_columns::<C, $width, $strided, false>(arithmetic, terms, &mut inner, totals);
+            })*
         }
     };
 }
 in_columns!(add_rows, strided: false, 32 16 8 4 2 1);
-in_columns!(add_strided_rows, strided: true, 8 4 1);
+in_columns!(add_strided_rows, strided: true, 4 2 1);
 
-/// At each step along the rows, loads `N` neighbouring totals, adds their terms, and stores them.
-#[inline(always)]
-fn add_column<S: Simd, C: Accumulate, const N: usize, const STRIDED: bool>(
-    simd: S,
+/// Adds one column of `N` totals, or `MANY` side by side, and takes them off the front of the rows.
+#[inline(never)]
+fn add_columns<C: Accumulate, const N: usize, const STRIDED: bool, const MANY: bool>(
     arithmetic: C,
     terms: &[C::Term],
-    [mut to, mut from]: [isize; 2],
-    [along, depth, row]: [Axis<2>; 3],
+    inner: &mut Inner,
     totals: &mut [C::Total],
 ) {
-    for _ in 0..along.len {
-        let slots: &mut [C::Total; N] = array_at_mut(totals, to);
-        let (mut column, mut at, mut left) = (*slots, from, depth.len);
-        // The depth is often 1. This form of loop costs nothing then.
-        loop {
-            let mut next = [bytemuck::Zeroable::zeroed(); N];
-            if STRIDED {
-                for (i, term) in next.iter_mut().enumerate() {
-                    *term = terms[(at + i as isize * row.strides[1]) as usize];
+    vectorized!(simd => {
+        let (Inner { mut starts, along, row, depth, runs }, totals) = (*inner, totals);
+        let columns = Columns::<_, C, N, STRIDED> {
+            simd,
+            arithmetic,
+            terms,
+            count: if MANY { row.len / N } else { 1 },
+            stride: if STRIDED { row.strides[1] } else { 1 },
+        };
+        if runs.is_none() && depth.len == 1 {
+            // Borders and windows have one term for each total, which needs no loop.
+            for _ in 0..along.len {
+                columns.add(starts, 1, 0, totals);
+                starts = advance(starts, along.strides, 1);
+            }
+        } else {
+            // An even depth is a single run.
+            let end = [depth.len as i64];
+            let runs = runs.unwrap_or(UnevenRuns { start: 0, ends: &end, strides: depth.strides });
+            for _ in 0..along.len {
+                for (starts, len) in runs.each(starts) {
+                    columns.add(starts, len, runs.strides[1], totals);
                 }
-            } else {
-                next.copy_from_slice(&terms[at as usize..at as usize + N]);
-            }
-            let next = arithmetic.widen(simd, next);
-            for i in 0..N {
-                column[i] = arithmetic.add(column[i], next[i]);
-            }
-            (at, left) = (at + depth.strides[1], left - 1);
-            if left == 0 {
-                break;
+                starts = advance(starts, along.strides, 1);
             }
         }
-        *slots = column;
-        (to, from) = (to + along.strides[0], from + along.strides[1]);
-    }
+        inner.starts = advance(inner.starts, row.strides, columns.count * N);
+        inner.row.len -= columns.count * N;
+    })
 }
 
-#[inline(always)]
-fn array_at_mut<T, const N: usize>(values: &mut [T], at: isize) -> &mut [T; N] {
-    (&mut values[at as usize..at as usize + N]).try_into().expect("it has that length")
+/// Some neighbouring columns of `N` totals each, whose terms lie `stride` apart.
+struct Columns<'a, S, C: Accumulate, const N: usize, const STRIDED: bool> {
+    simd: S,
+    arithmetic: C,
+    terms: &'a [C::Term],
+    count: usize,
+    stride: isize,
+}
+
+impl<S: Simd, C: Accumulate, const N: usize, const STRIDED: bool> Columns<'_, S, C, N, STRIDED> {
+    /// In one row, loads each column's totals, adds `depth` terms to each, and stores them.
+    #[inline(always)]
+    fn add(&self, [to, mut from]: [isize; 2], depth: usize, apart: isize, totals: &mut [C::Total]) {
+        let totals = &mut totals[to as usize..to as usize + self.count * N];
+        for slots in totals.as_chunks_mut::<N>().0 {
+            let (mut column, mut at) = (*slots, from);
+            for _ in 0..depth {
+                let mut next = [bytemuck::Zeroable::zeroed(); N];
+                if STRIDED {
+                    for (i, term) in next.iter_mut().enumerate() {
+                        *term = self.terms[(at + i as isize * self.stride) as usize];
+                    }
+                } else {
+                    next.copy_from_slice(&self.terms[at as usize..at as usize + N]);
+                }
+                let next = self.arithmetic.widen(self.simd, next);
+                for i in 0..N {
+                    column[i] = self.arithmetic.add(column[i], next[i]);
+                }
+                at += apart;
+            }
+            (*slots, from) = (column, from + N as isize * self.stride);
+        }
+    }
 }
 
 /// Adds rows in which the few terms of each total lie side by side, and those of the next follow.
 /// With their number known, the compiler sorts them into vectors with a few shuffles.
-#[inline(always)]
-fn add_groups<S: Simd, C: Accumulate>(
-    simd: S,
+fn add_groups<C: Accumulate>(
     arithmetic: C,
     terms: &[C::Term],
-    starts: [isize; 2],
-    &Inner { row, depth, .. }: &Inner,
-    along: Axis<2>,
+    inner: Inner,
     totals: &mut [C::Total],
 ) {
     #[inline(always)]
@@ -213,65 +226,74 @@ fn add_groups<S: Simd, C: Accumulate>(
             *total = sum;
         }
     }
-    for step in 0..along.len {
+    let Inner { starts, along, row, depth, .. } = inner;
+    vectorized!(simd => for step in 0..along.len {
         let [to, from] = advance(starts, along.strides, step);
         let (terms, totals) = (&terms[from as usize..], &mut totals[to as usize..][..row.len]);
         match depth.len {
-            2 => of::<S, C, 2>(simd, arithmetic, terms, totals),
-            3 => of::<S, C, 3>(simd, arithmetic, terms, totals),
-            4 => of::<S, C, 4>(simd, arithmetic, terms, totals),
-            5 => of::<S, C, 5>(simd, arithmetic, terms, totals),
-            _ => of::<S, C, LONGEST_GROUP>(simd, arithmetic, terms, totals),
+            2 => of::<_, C, 2>(simd, arithmetic, terms, totals),
+            3 => of::<_, C, 3>(simd, arithmetic, terms, totals),
+            4 => of::<_, C, 4>(simd, arithmetic, terms, totals),
+            5 => of::<_, C, 5>(simd, arithmetic, terms, totals),
+            _ => of::<_, C, LONGEST_GROUP>(simd, arithmetic, terms, totals),
         }
-    }
+    })
 }
 
-/// Adds the runs of a row four at a time.
-#[inline(always)]
-fn add_in_lanes<S: Simd, C: Accumulate>(
-    simd: S,
+/// Adds the runs of the rows four at a time.
+fn add_in_lanes<C: Accumulate>(
     arithmetic: C,
     terms: &[C::Term],
-    starts: [isize; 2],
-    &Inner { row, depth, runs }: &Inner,
-    along: Axis<2>,
+    inner: Inner,
     totals: &mut [C::Total],
 ) {
+    let Inner { starts, along, row, depth, runs } = inner;
     let (count, [apart, stride]) = match runs {
         Some(runs) => (runs.ends.len(), runs.strides),
         None => (row.len, [row.strides[0], depth.strides[1]]),
     };
-    let (mut done, mut from, mut start) = (0, starts[1], runs.map_or(0, |runs| runs.start));
-    while done < count {
-        let to = starts[0] + done as isize * apart;
+    // Where a run begins among the terms, and its length.
+    let run = |index: usize| match runs {
+        Some(runs) => {
+            let begin = index.checked_sub(1).map_or(runs.start, |before| runs.ends[before]);
+            ((begin - runs.start) as isize * stride, (runs.ends[index] - begin) as usize)
+        }
+        None => (index as isize * row.strides[1], depth.len),
+    };
+    // The runs from `first` on. The last four of a row may reach back to some that are done, and
+    // give those no terms.
+    let four = |[to, from]: [isize; 2], first: usize| {
+        let back = first.min(count.saturating_sub(4));
+        let to = to + back as isize * apart;
         let mut four = FourRuns {
-            count: (count - done).min(4),
+            count: count.min(4),
             to,
             apart,
-            from: [starts[1]; 4],
+            from: [from + run(first).0; 4],
             lens: [0; 4],
             stride,
         };
-        for run in 0..4 {
-            if run < four.count {
-                four.from[run] = from;
-                match runs {
-                    Some(runs) => {
-                        let end = runs.ends[done + run];
-                        four.lens[run] = (end - start) as usize;
-                        (from, start) = (from + (end - start) as isize * stride, end);
-                    }
-                    None => (four.lens[run], from) = (depth.len, from + row.strides[1]),
-                }
-            }
+        for index in first..count.min(first + 4) {
+            let (offset, len) = run(index);
+            (four.from[index - back], four.lens[index - back]) = (from + offset, len);
         }
-        // In a single row of equal runs, the loop goes along the row itself.
-        let (mut along, fours) = (along, (count - done) / 4);
-        if along.len == 1 && runs.is_none() && fours > 1 {
-            along = Axis { len: fours, strides: row.strides.map(|stride| 4 * stride) };
-            (done, from) = (done + 4 * (fours - 1), from + (fours - 1) as isize * along.strides[1]);
+        four
+    };
+    let mut done = 0;
+    // Equal runs are alike all through a row, so if that makes the longer loop, it goes there.
+    if runs.is_none() && count / 4 > along.len {
+        let through = Axis { len: count / 4, strides: row.strides.map(|stride| 4 * stride) };
+        for step in 0..along.len {
+            arithmetic.add_runs(
+                terms,
+                &four(advance(starts, along.strides, step), 0),
+                through,
+                totals,
+            );
         }
-        arithmetic.add_runs(simd, terms, &four, along, totals);
-        done += 4;
+        done = 4 * through.len;
+    }
+    for first in (done..count).step_by(4) {
+        arithmetic.add_runs(terms, &four(starts, first), along, totals);
     }
 }

@@ -85,7 +85,8 @@ fn floats<'a, T: Float + AsPrimitive<f64>>(
     let sizes = [size_of::<T>(), size_of::<T::Real>()];
     // A pad's interior is most of its terms, and one for each element. A pull copies it faster than
     // it could be added to zeros, above all where rows are short.
-    let crop = (sizes[0] == sizes[1]).then(|| push.crop()).flatten();
+    let crop =
+        (sizes[0] == sizes[1]).then(|| push.crop()).flatten();
     let crop = crop.as_ref().map(|crop| {
         trace("push: crop");
         (Gather::new(bytemuck::cast_slice(terms), sizes[0], &crop.axes, &[]), crop.offset)

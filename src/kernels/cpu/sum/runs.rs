@@ -5,12 +5,12 @@
 //! of the loop takes it, since lanes past its end only add zeros.
 
 use bytemuck::Zeroable;
-use fearless_simd::{Simd, prelude::*};
+use fearless_simd::prelude::*;
 
 use crate::{
     kernels::cpu::memory::{
         floats::{Float, LANES, Lanes, Real, read_lanes},
-        vector::load,
+        vector::{load, vectorized},
     },
     layout::Axis,
 };
@@ -29,94 +29,103 @@ pub(super) struct FourRuns {
 }
 
 /// Adds each run to its total, at every step `along` a loop.
-#[inline(always)]
-pub(super) fn add_floats<S: Simd, T: Float>(
-    simd: S,
+#[inline]
+pub(super) fn add_floats<T: Float>(
     terms: &[T],
     four: &FourRuns,
     along: Axis<2>,
     totals: &mut [T::Real],
 ) {
     let longest = four.lens[0].max(four.lens[1]).max(four.lens[2].max(four.lens[3]));
-    let short = four.stride == 1;
-    match longest {
-        ..=LANES if short => add_masked::<S, T, 1, false>(simd, terms, four, along, totals),
-        _ if short && longest <= 2 * LANES => {
-            add_masked::<S, T, 2, false>(simd, terms, four, along, totals)
-        }
-        _ => add_masked::<S, T, 1, true>(simd, terms, four, along, totals),
+    let is_dense = [four.count as isize, four.apart, four.stride] == [4, 1, 1];
+    let done = match longest.div_ceil(LANES) {
+        0 | 1 if is_dense => add_short::<T, 1>(terms, four, along, totals),
+        2 if is_dense => add_short::<T, 2>(terms, four, along, totals),
+        _ => 0,
+    };
+    if done < along.len {
+        add_any(terms, four, along, done, totals);
     }
 }
 
-/// The last `MASKED` vectors of each run are read whole, and the lanes past its end are set to zero,
-/// so that they cost no branch on its length. Only the `GENERAL` form takes runs that are longer than
-/// that, or strided.
-#[inline(always)]
-fn add_masked<S: Simd, T: Float, const MASKED: usize, const GENERAL: bool>(
-    simd: S,
+/// Takes runs of up to `N` vectors. Those are read whole, and the lanes past a run's end are masked,
+/// so that its length costs no branch. Returns how many steps it took before a vector would have
+/// reached past the end of the tensor.
+#[inline(never)]
+fn add_short<T: Float, const N: usize>(
     terms: &[T],
     four: &FourRuns,
     along: Axis<2>,
     totals: &mut [T::Real],
-) {
-    let zero = Lanes::<T::Real, S>::splat(simd, T::Real::zeroed());
-    let stride = if GENERAL { four.stride } else { 1 };
-    let (mut whole, mut masks) = ([0; 4], [[zero.simd_lt(zero); MASKED]; 4]);
-    for run in 0..4 {
-        whole[run] = if GENERAL { four.lens[run].saturating_sub(1) / LANES } else { 0 };
-        let left = four.lens[run] - whole[run] * LANES;
-        for (vector, mask) in masks[run].iter_mut().enumerate() {
-            *mask = read_lanes(simd, T::Real::STEP, (2 + vector) * LANES - left).simd_lt(zero);
-        }
-    }
-    let [mut to, mut moved] = [four.to, 0];
-    for _ in 0..along.len {
-        let mut sums = [zero; 4];
+) -> usize {
+    vectorized!(simd => {
+        let (terms, totals, Axis { len, strides }) = (terms, totals, along);
+        let zero = Lanes::<T::Real, _>::splat(simd, T::Real::zeroed());
+        let first = four.from[0].min(four.from[1]).min(four.from[2].min(four.from[3]));
+        let (mut starts, mut masks, mut last) = ([0; 4], [[zero.simd_lt(zero); N]; 4], 0);
         for run in 0..4 {
-            let mut at = four.from[run] + moved;
-            if GENERAL && stride == 1 {
-                for &vector in terms[at as usize..][..whole[run] * LANES].as_chunks().0 {
-                    sums[run] += T::widen(simd, vector);
-                }
-                at += (whole[run] * LANES) as isize;
-            } else {
-                for _ in 0..whole[run] {
-                    sums[run] += T::widen(simd, gather(terms, at, stride));
-                    at += LANES as isize * stride;
-                }
+            // Bounded like this, the starts need no checks in the loop.
+            starts[run] = ((four.from[run] - first) as usize).min(isize::MAX as usize);
+            last = starts[run].max(last);
+            for (vector, mask) in masks[run].iter_mut().enumerate() {
+                *mask = read_lanes(simd, T::Real::STEP, (2 + vector) * LANES - four.lens[run]).simd_lt(zero);
             }
-            if stride == 1 {
-                let vectors: [[T; LANES]; MASKED] = last_vectors(terms, at);
-                for vector in 0..MASKED {
+        }
+        let (mut to, mut from) = (four.to as usize, first as usize);
+        for step in 0..len {
+            let Some(terms) = terms.get(from..from + last + N * LANES) else { return step };
+            let mut sums = [zero; 4];
+            for run in 0..4 {
+                let vectors = terms[starts[run]..starts[run] + N * LANES].as_chunks().0;
+                for vector in 0..N {
                     sums[run] += masks[run][vector].select(T::widen(simd, vectors[vector]), zero);
                 }
-            } else {
-                sums[run] += masks[run][0].select(T::widen(simd, gather(terms, at, stride)), zero);
             }
+            let (slots, sums) = (&mut totals[to..to + 4], T::Real::totals(sums));
+            let added = [slots[0] + sums[0], slots[1] + sums[1], slots[2] + sums[2], slots[3] + sums[3]];
+            slots.copy_from_slice(&added);
+            (to, from) = (to.wrapping_add_signed(strides[0]), from.wrapping_add_signed(strides[1]));
         }
-        let sums = T::Real::totals(sums);
-        if four.count == 4 && four.apart == 1 {
-            let slots: &mut [T::Real; 4] =
-                (&mut totals[to as usize..to as usize + 4]).try_into().expect("there are four");
-            *slots =
-                [slots[0] + sums[0], slots[1] + sums[1], slots[2] + sums[2], slots[3] + sums[3]];
-        } else {
-            for (run, &sum) in sums.iter().enumerate().take(four.count) {
-                totals[(to + run as isize * four.apart) as usize] += sum;
-            }
-        }
-        (to, moved) = (to + along.strides[0], moved + along.strides[1]);
-    }
+        len
+    })
 }
 
-/// The vectors from `at` on, with zeros past the end of the tensor.
-#[inline(always)]
-fn last_vectors<T: Float, const N: usize>(terms: &[T], at: isize) -> [[T; LANES]; N] {
-    let mut vectors = [[T::zeroed(); LANES]; N];
-    for (index, vector) in vectors.iter_mut().enumerate() {
-        *vector = load(terms, at + (index * LANES) as isize);
-    }
-    vectors
+/// Takes runs of any length and stride, at the steps from `skipped` on.
+#[inline(never)]
+fn add_any<T: Float>(
+    terms: &[T],
+    four: &FourRuns,
+    along: Axis<2>,
+    skipped: usize,
+    totals: &mut [T::Real],
+) {
+    vectorized!(simd => {
+        let (terms, totals, &FourRuns { count, to, apart, from, lens, stride }) = (terms, totals, four);
+        let zero = Lanes::<T::Real, _>::splat(simd, T::Real::zeroed());
+        for step in skipped as isize..along.len as isize {
+            let mut sums = [zero; 4];
+            for run in 0..4 {
+                let (at, whole) = (from[run] + step * along.strides[1], lens[run].saturating_sub(1) / LANES);
+                let (end, mut sum) = (at + (whole * LANES) as isize * stride, zero);
+                let last = if stride == 1 {
+                    for &vector in terms[at as usize..end as usize].as_chunks().0 {
+                        sum += T::widen(simd, vector);
+                    }
+                    load(terms, end)
+                } else {
+                    for vector in 0..whole as isize {
+                        sum += T::widen(simd, gather(terms, at + vector * LANES as isize * stride, stride));
+                    }
+                    gather(terms, end, stride)
+                };
+                let mask = read_lanes(simd, T::Real::STEP, (2 + whole) * LANES - lens[run]).simd_lt(zero);
+                sums[run] = sum + mask.select(T::widen(simd, last), zero);
+            }
+            for (run, &sum) in T::Real::totals(sums).iter().enumerate().take(count) {
+                totals[(to + run as isize * apart + step * along.strides[0]) as usize] += sum;
+            }
+        }
+    })
 }
 
 /// A vector of terms that lie `stride` apart, with zeros outside the tensor.

@@ -18,8 +18,8 @@ use crate::{
 /// which keeps them accurate and lets threads share them.
 pub(super) const IN_TURN: usize = 128;
 /// The most bytes of a section, and about the most of its terms. The L2 cache holds both.
-const SECTION: usize = 64 << 10;
-const TERMS_OF_SECTION: usize = 256 << 10;
+const SECTION: usize = 128 << 10;
+const TERMS_OF_SECTION: usize = 512 << 10;
 /// With fewer elements in a section, listing its nests would take longer than running them.
 const SMALLEST_SECTION: usize = 1024;
 
@@ -100,9 +100,14 @@ impl<'a> Push<'a> {
         write: &(dyn Fn(&mut dyn Iterator<Item = Section>, &mut Writer) + Sync),
     ) -> Written<'o> {
         let (width, bytes) = (out.room() / self.len(), self.terms.saturating_mul(term));
-        let room = if staged || self.may_be_long() { SCRATCH } else { SECTION };
-        let most =
-            (TERMS_OF_SECTION / bytes.div_ceil(self.len())).max(SMALLEST_SECTION).min(room / total);
+        let room = if staged || self.may_be_long() {
+            SCRATCH
+        } else {
+            SECTION
+        };
+        let most = (TERMS_OF_SECTION / bytes.div_ceil(self.len()))
+            .max(SMALLEST_SECTION)
+            .min(room / total);
         // Sections are cut along the first axis whose steps are small enough.
         let is_cut =
             |axis: usize| self.axes[axis].map.input > 1 && 2 * self.strides[axis] as usize <= most;
