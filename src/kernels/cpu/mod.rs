@@ -4,6 +4,8 @@
 
 mod adapters;
 #[forbid(unsafe_code)]
+mod add;
+#[forbid(unsafe_code)]
 mod affine;
 #[forbid(unsafe_code)]
 mod border;
@@ -15,11 +17,11 @@ mod output;
 mod prepare;
 mod pull;
 #[forbid(unsafe_code)]
+mod push;
+#[forbid(unsafe_code)]
 mod resize;
 #[forbid(unsafe_code)]
 mod scan;
-#[forbid(unsafe_code)]
-mod sum;
 
 use burn::tensor::{Shape, TensorData};
 
@@ -91,8 +93,8 @@ pub(crate) fn try_run<T: HostTensor>(
         trace("in place");
         match &kernel.task {
             Task::Affine(affine) => affine::in_place(affine, &kernel.input, bytes),
-            Task::AddSlice(maps) => sum::add::in_place(bytes, &extra.addend(), maps),
-            Task::AddInto(maps) => sum::add::into_slice(bytes, &extra.addend(), maps),
+            Task::AddSlice(maps) => add::in_place(bytes, &extra.addend(), maps),
+            Task::AddInto(maps) => add::into_slice(bytes, &extra.addend(), maps),
             task => unreachable!("{task:?} does not work in place"),
         }
         return Ok(x);
@@ -139,7 +141,7 @@ fn fresh(kernel: &Kernel, x: &View, extra: &Extra<View>) -> Result<TensorData, E
     match &kernel.task {
         Task::Reshape => new(&mut |out| pull::run(x.bytes, width, &mut x.whole(), &[], out)),
         Task::Spread(moved, reducer) => {
-            sum::spread::run(call, x, extra.as_ref().saved(), moved, *reducer, shape)
+            push::spread::run(call, x, extra.as_ref().saved(), moved, *reducer, shape)
         }
         Task::Pull(Move { maps, .. }) if is_per_item(maps) => new(&mut |out| {
             let item = |index: usize| {
@@ -157,7 +159,7 @@ fn fresh(kernel: &Kernel, x: &View, extra: &Extra<View>) -> Result<TensorData, E
             pull::run(x.bytes, width, &mut Source::new(x.offset, &x.strides, moved), ends, out)
         }),
         Task::Push(moved, reducer) => {
-            new(&mut |out| sum::push::run(x, moved, *reducer, ends, dtype, out))
+            new(&mut |out| push::run(x, moved, *reducer, ends, dtype, out))
         }
         Task::Scan { limit, .. } => {
             new(&mut |out| scan::run(x, shape[shape.len() - 1], *limit, out))
@@ -166,12 +168,10 @@ fn fresh(kernel: &Kernel, x: &View, extra: &Extra<View>) -> Result<TensorData, E
             Ok(TensorData::new(values.to_vec(), shape.clone()).convert_dtype(dtype))
         }
         Task::Affine(affine) => new(&mut |out| affine::run(affine, x, shape, out)),
-        Task::AddSlice(maps) => {
-            new(&mut |out| sum::add::run(x, extra.as_ref().addend(), maps, out))
-        }
+        Task::AddSlice(maps) => new(&mut |out| add::run(x, extra.as_ref().addend(), maps, out)),
         Task::AddInto(maps) => new(&mut |out| {
             let mut copy = pull::run(x.bytes, width, &mut x.whole(), &[], out);
-            sum::add::into_slice(&mut copy, extra.as_ref().addend(), maps);
+            add::into_slice(&mut copy, extra.as_ref().addend(), maps);
             copy
         }),
         Task::Resize(samplings) => resize::run(call, x, samplings, shape),

@@ -22,7 +22,7 @@ use super::{
     },
     output,
     pull::{self, Stream},
-    sum::{push, spread::widen},
+    push::{self, spread::widen},
 };
 use crate::{
     error::{Call, Error},

@@ -1,11 +1,13 @@
 //! Adds a slice of one tensor to another.
 
+mod rows;
+
 use std::ops::Range;
 
 use burn::tensor::DType;
 use bytemuck::cast_slice_mut;
 
-use super::add_rows::{AddedRows, add};
+use self::rows::{AddedRows, add};
 use crate::{
     kernels::{
         cpu::{
@@ -31,8 +33,7 @@ pub(crate) fn run<'a>(a: &View, b: &View, maps: &[AxisMap], out: Writer<'a>) -> 
     let offset = b.offset + strides::slice(&mut sliced, maps);
     let space = Space::new([a.offset, offset], Space::axes(a.shape, [&a.strides, &sliced]));
     // Shorter rows are first gathered, many at a time.
-    if space.row().strides == [1, 1]
-        && (space.row().len * width >= VECTOR || space.axes.len() == 1)
+    if space.row().strides == [1, 1] && (space.row().len * width >= VECTOR || space.axes.len() == 1)
     {
         trace("add: rows");
         let (in_bytes, len) =
@@ -99,10 +100,11 @@ pub(crate) fn into_slice(a: &mut [u8], b: &View, maps: &[AxisMap]) {
     let space =
         Space::in_memory_order([offset, b.offset], Space::axes(b.shape, [&sliced, &b.strides]));
     let (width, len) = (b.dtype.size(), space.len());
+    // A row that is added in vectors goes through a scratch buffer. Wide elements are so few to a
+    // vector that this pays only in long rows.
+    let shortest_row = if width < 4 { LINE } else { 8 * LINE };
     let work = |(range, start, a): (Range<usize>, isize, &mut [u8])| match space.row() {
-        row if row.strides == [1, 1]
-            && row.len * width >= LINE =>
-        {
+        row if row.strides == [1, 1] && row.len * width >= shortest_row => {
             for ([to, from], len) in space.rows(range) {
                 let sums = &mut a[(to - start) as usize * width..][..len * width];
                 add_to(b.dtype, sums, &b.bytes[from as usize * width..][..len * width]);

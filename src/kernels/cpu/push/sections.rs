@@ -100,14 +100,9 @@ impl<'a> Push<'a> {
         write: &(dyn Fn(&mut dyn Iterator<Item = Section>, &mut Writer) + Sync),
     ) -> Written<'o> {
         let (width, bytes) = (out.room() / self.len(), self.terms.saturating_mul(term));
-        let room = if staged || self.may_be_long() {
-            SCRATCH
-        } else {
-            SECTION
-        };
-        let most = (TERMS_OF_SECTION / bytes.div_ceil(self.len()))
-            .max(SMALLEST_SECTION)
-            .min(room / total);
+        let room = if staged || self.may_be_long() { SCRATCH } else { SECTION };
+        let most =
+            (TERMS_OF_SECTION / bytes.div_ceil(self.len())).max(SMALLEST_SECTION).min(room / total);
         // Sections are cut along the first axis whose steps are small enough.
         let is_cut =
             |axis: usize| self.axes[axis].map.input > 1 && 2 * self.strides[axis] as usize <= most;

@@ -2,7 +2,6 @@
 
 use burn::tensor::{DType, Shape};
 
-use super::push;
 use crate::{
     error::Call,
     kernels::cpu::{memory::view::View, output},
@@ -82,7 +81,7 @@ fn pushed(moved: &Move, shape: &[usize], terms: &[f32], reducer: Reducer) -> Vec
     let terms = View::contiguous(bytemuck::cast_slice(terms), DType::F32, shape);
     let source: Shape = moved.maps.iter().map(|map| map.input).collect();
     let data = output::new(Call::new("push", shape), &source, DType::F32, &mut |out| {
-        push::run(&terms, moved, reducer, &[], DType::F32, out)
+        super::run(&terms, moved, reducer, &[], DType::F32, out)
     });
     bytemuck::cast_slice(data.unwrap().as_bytes()).to_vec()
 }

@@ -89,11 +89,13 @@ fn each_row(
     out: &mut Writer,
     sum: impl Fn([u8; PAIR], [u8; PAIR]) -> [u8; PAIR],
 ) {
+    // Short rows ask for a later row ahead of time, and long ones for a later part of themselves.
     let ahead = match along.len > 1 && len < 2 * AHEAD as usize {
         true => along.strides[1].wrapping_mul((AHEAD as usize).div_ceil(len) as isize),
         false => AHEAD,
     };
-    // The first rows have whole pairs in each buffer. To count them is not worth it for one.
+    // Rows near the end of a buffer have no room for a whole last pair. The rows before them are
+    // counted here, so that their loop needs no such check. A single row is not worth counting.
     let pairs = len.div_ceil(PAIR);
     let fit = |left: isize, step: isize| match left - (pairs * PAIR) as isize {
         spare if spare >= 0 && step > 0 && along.len > 1 => (spare / step) as usize + 1,

@@ -6,7 +6,6 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::{
     accumulate::{ElementBits, Keys},
     mean::Divisors,
-    push,
     sections::Push,
 };
 use crate::{
@@ -88,7 +87,7 @@ where
     let (dtype, source_shape) = (grad.dtype, Shape::from(grad.shape));
     let to_terms = Source::new(0, &strides::contiguous(grad.shape), moved);
     let best = output::new(call, &source_shape, dtype, &mut |out| {
-        push::run(terms, moved, reducer, &[], dtype, out)
+        super::run(terms, moved, reducer, &[], dtype, out)
     })?;
     let mut outcome = Ok(());
     let result = output::new(call, &terms.shape.into(), dtype, &mut |out| {
@@ -138,7 +137,7 @@ fn shares_of_ties<A: Real>(
 ) -> Result<TensorData, Error> {
     let (dtype, shape, whole) = (grad.dtype, Shape::from(grad.shape), grad.whole());
     let counts = output::new(call, &shape, A::DTYPE, &mut |out| {
-        push::run(ties, moved, Reducer::Sum, &[], A::DTYPE, out)
+        super::run(ties, moved, Reducer::Sum, &[], A::DTYPE, out)
     })?;
     let (counts, grads) =
         (cast_slice::<_, A>(counts.as_bytes()), Stream::new(grad.bytes, dtype.size(), &whole));

@@ -69,7 +69,7 @@ pub(super) fn add<C: Accumulate>(
     let is_grouped = (2..=LONGEST_GROUP).contains(&depth.len)
         && [row.strides[1], depth.strides[1]] == [depth.len as isize, 1]
         && row.len >= 2 * LANES;
-    let (path, add_batch): (_, fn(C, &[C::Term], Inner, &mut [C::Total])) = match row.strides[1] {
+    let (path, add_batch): (_, fn(_, &_, _, &mut _)) = match row.strides[1] {
         _ if in_lanes => ("push: lanes", add_in_lanes),
         _ if is_grouped => ("push: groups", add_groups),
         1 => ("push: rows", add_rows),
@@ -77,9 +77,7 @@ pub(super) fn add<C: Accumulate>(
     };
     trace(path);
     let row_of_terms = row.len * runs.map_or(depth.len, |runs| runs.terms());
-    let batch = (BATCH
-        / (row_of_terms * size_of::<C::Term>()).max(LINE / 4))
-    .max(LANES);
+    let batch = (BATCH / (row_of_terms * size_of::<C::Term>()).max(LINE / 4)).max(LANES);
     let outer = Space::new(nest.starts, reduced.iter().chain(&kept).copied());
     let strides = outer.row().strides;
     for (starts, len) in outer.rows(0..outer.len()) {

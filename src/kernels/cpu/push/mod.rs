@@ -10,14 +10,22 @@
 //! The order of an element's terms does not depend on where sections are cut, so every number of threads
 //! gives the same bits.
 
+mod accumulate;
+mod loops;
+mod mean;
+mod runs;
+mod sections;
+pub(super) mod spread;
+#[cfg(test)]
+mod tests;
+
 use std::marker::PhantomData;
 
 use burn::tensor::DType;
 use num_traits::{AsPrimitive, Float as _};
 
-use super::{
+use self::{
     accumulate::{Accumulate, ElementBits, FloatSum, Keys, WrappingSum},
-    loops,
     mean::Divisors,
     sections::{IN_TURN, Push, Section},
 };
@@ -85,8 +93,7 @@ fn floats<'a, T: Float + AsPrimitive<f64>>(
     let sizes = [size_of::<T>(), size_of::<T::Real>()];
     // A pad's interior is most of its terms, and one for each element. A pull copies it faster than
     // it could be added to zeros, above all where rows are short.
-    let crop =
-        (sizes[0] == sizes[1]).then(|| push.crop()).flatten();
+    let crop = (sizes[0] == sizes[1]).then(|| push.crop()).flatten();
     let crop = crop.as_ref().map(|crop| {
         trace("push: crop");
         (Gather::new(bytemuck::cast_slice(terms), sizes[0], &crop.axes, &[]), crop.offset)
