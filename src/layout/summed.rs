@@ -22,7 +22,8 @@ impl Merge for Summed {
             && matches!(inner.map.rule, Rule::Keep | Rule::Repeat { .. })
             && self.0.stride == inner.stride * inner.len() as isize;
         if joins {
-            self.0 = MappedAxis { map: AxisMap::flatten(&[self.0.map, inner.map]), ..*inner };
+            let (rows, AxisMap { input, output, rule }) = (self.0.len(), inner.map);
+            self.0 = MappedAxis { map: AxisMap::new(rows * input, rows * output, rule), ..*inner };
         }
         joins
     }

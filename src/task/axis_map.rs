@@ -134,13 +134,6 @@ impl AxisMap {
         }
     }
 
-    /// The one map that does to a flattened tensor what these do. They may repeat the last axis.
-    pub fn flatten(maps: &[Self]) -> Self {
-        let (last, outer) = maps.split_last().expect("a tensor has an axis");
-        let rows: usize = outer.iter().map(|map| map.input).product();
-        Self::new(rows * last.input, rows * last.output, last.rule)
-    }
-
     /// The map whose outputs are those in `range` of this one, which may slice or pad.
     pub fn narrowed(&self, range: Range<usize>) -> Self {
         let (skipped, len) = (range.start, range.len());

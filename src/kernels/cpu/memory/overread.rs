@@ -27,20 +27,20 @@ impl<'a, T: Pod> Overread<'a, T> {
 
     /// What loads from it. A loop can keep this in registers.
     #[inline(always)]
-    pub fn loads(&self) -> Loads<'_, T> {
-        Loads { values: self.values, in_place: self.in_place, tail: &self.tail }
+    pub fn loads(&self) -> Overreader<'_, T> {
+        Overreader { values: self.values, in_place: self.in_place, tail: &self.tail }
     }
 }
 
 /// The fields of an [`Overread`].
 #[derive(Clone, Copy)]
-pub(crate) struct Loads<'a, T> {
+pub(crate) struct Overreader<'a, T> {
     values: &'a [T],
     in_place: usize,
     tail: &'a [T; 2 * WIDEST],
 }
 
-impl<T: Pod> Loads<'_, T> {
+impl<T: Pod> Overreader<'_, T> {
     /// The elements from `at` on, as many as fill a `V`. With a negative `at`, all are zero.
     #[inline(always)]
     pub fn at<V: Pod>(self, at: isize) -> V {

@@ -22,7 +22,7 @@ const SLAB_BYTES: f64 = (1 << 20) as f64;
 pub(super) struct Workspace {
     /// Resized rows that a border is then picked from.
     resized: Samples,
-    resampling: resample::Buffers,
+    resampling: resample::ResampleBuffers,
 }
 
 enum Steps {

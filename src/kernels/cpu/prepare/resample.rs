@@ -31,7 +31,7 @@ const WIDEN: u16 = 257;
 
 /// The memory between the steps.
 #[derive(Default)]
-pub(super) struct Buffers {
+pub(super) struct ResampleBuffers {
     /// After the first axis.
     half_done: Samples,
     /// One channel in 16 bits, before and after.
@@ -127,7 +127,7 @@ impl Resampler {
         image: PixelRows,
         rows: Range<usize>,
         to: &mut [u8],
-        buffers: &mut Buffers,
+        buffers: &mut ResampleBuffers,
     ) -> Result<(), Error> {
         let from = image.part(self.vertical.reach(&rows), self.horizontal.reach(&self.used[1]));
         let weights_suffice = [self.vertical, self.horizontal]
@@ -150,7 +150,7 @@ impl Resampler {
         from: PixelRows,
         rows: Range<usize>,
         to: &mut [u8],
-        Buffers { half_done, channel: [before, after] }: &mut Buffers,
+        ResampleBuffers { half_done, channel: [before, after] }: &mut ResampleBuffers,
     ) -> Result<(), Error> {
         trace("images: resize each channel");
         let (channels, [height, width]) = (from.pixel / self.sample, from.size);

@@ -10,7 +10,7 @@ use crate::{
     kernels::cpu::memory::{
         buffer::Writer,
         floats::{LANES, Lanes, Real},
-        overread::{Loads, Overread},
+        overread::{Overread, Overreader},
         vector::vectorized,
     },
     task::{Band, Tap},
@@ -83,7 +83,7 @@ impl<A: Real> Dots<A> {
 #[inline(always)]
 fn products<S: Simd, A: Real>(
     simd: S,
-    values: Loads<A>,
+    values: Overreader<A>,
     starts: [isize; TOGETHER],
     weights: &[[A; LANES]],
 ) -> [A; TOGETHER] {
@@ -102,7 +102,7 @@ fn products<S: Simd, A: Real>(
 #[inline(always)]
 fn partial<S: Simd, A: Real>(
     simd: S,
-    values: Loads<A>,
+    values: Overreader<A>,
     starts: [isize; TOGETHER],
     weights: &[[A; LANES]],
     vectors: Range<usize>,

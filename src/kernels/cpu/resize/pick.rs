@@ -12,7 +12,7 @@ use crate::{
         cpu::memory::{
             buffer::{LINE, Writer, Written},
             dtype::with_type,
-            overread::{Loads, Overread},
+            overread::{Overread, Overreader},
             vector::{PAIR, Pair, VECTOR, vectorized},
             view::View,
         },
@@ -103,7 +103,7 @@ fn of<'a, T: Pod + Sync>(x: &View, axes: &[ResizeAxis<PickTable>], out: Writer<'
 
 /// Appends these outputs of the rows that begin at `starts`. Each is `depth` adjacent elements.
 fn copy<T: Pod>(
-    values: Loads<T>,
+    values: Overreader<T>,
     starts: impl Iterator<Item = isize>,
     along: &ResizeAxis<PickTable>,
     depth: usize,
@@ -139,7 +139,7 @@ fn copy<T: Pod>(
 
 /// [`copy`], where the elements of a row are adjacent and each output is one of them.
 fn shuffle<T: Pod>(
-    values: Loads<T>,
+    values: Overreader<T>,
     starts: impl Iterator<Item = isize>,
     along: &ResizeAxis<PickTable>,
     shuffles: &TapShuffles,

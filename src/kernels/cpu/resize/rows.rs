@@ -10,7 +10,7 @@ use crate::{
     kernels::cpu::memory::{
         buffer::Writer,
         floats::{Float, LANES, Lanes, Real},
-        overread::{Loads, Overread},
+        overread::{Overread, Overreader},
         vector::vectorized,
     },
     task::{Band, Tap},
@@ -87,7 +87,7 @@ fn of<T: Float, A: Real, const BOTH: bool>(
 #[derive(Clone, Copy)]
 struct WeightedRows<'a, S, T, A> {
     simd: S,
-    values: Loads<'a, T>,
+    values: Overreader<'a, T>,
     outer: &'a [Tap<A>],
     taps: &'a [Tap<A>],
     steps: [isize; 2],

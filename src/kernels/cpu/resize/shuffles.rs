@@ -11,7 +11,7 @@ use fearless_simd::{Simd, prelude::*};
 use crate::{
     error::{Call, Error},
     kernels::cpu::memory::{
-        overread::Loads,
+        overread::Overreader,
         vector::{NO_BYTE, PAIR, Pair, VECTOR, pair, shuffle},
     },
     task::{Band, Tap},
@@ -28,7 +28,7 @@ pub(super) struct TapShuffle {
 impl TapShuffle {
     /// Runs on the line that begins at this element.
     #[inline(always)]
-    pub fn run<S: Simd, T: Pod>(&self, simd: S, values: Loads<T>, line: isize) -> Pair<S> {
+    pub fn run<S: Simd, T: Pod>(&self, simd: S, values: Overreader<T>, line: isize) -> Pair<S> {
         let [low, high] = [line + self.firsts[0] as isize, line + self.firsts[1] as isize];
         let loaded = pair(simd, [values.at(low), values.at(high)]);
         shuffle(loaded, Pair::load_array(simd, self.indices))

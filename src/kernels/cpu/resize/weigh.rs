@@ -22,7 +22,7 @@ use crate::{
         cpu::memory::{
             buffer::Writer,
             floats::{LANES, Lanes, Real},
-            overread::{Loads, Overread},
+            overread::{Overread, Overreader},
             vector::vectorized,
         },
         recent::Measured,
@@ -133,7 +133,7 @@ fn weighted<S: Simd, A: Real>(
     simd: S,
     shuffles: &[TapShuffle],
     weights: &[[A; LANES]],
-    values: Loads<A>,
+    values: Overreader<A>,
     line: isize,
 ) -> [A; LANES] {
     let mut sum = Lanes::<A, S>::splat(simd, A::zero());
