@@ -183,7 +183,7 @@ fn a_saved_model_upscales_a_file() {
 
     // With a last layer of zeros, the model repeats each pixel. A fresh one does not.
     let mut model = Espcn::new(false, &device);
-    model.subpixels.weight = model.subpixels.weight.map(|weight| weight * 0);
+    model.subpixels.weight = model.subpixels.weight.map(|weight| weight.zeros_like());
     model.save_file(path("model.bpk")).unwrap();
     assert!(run("out.png").unwrap_err().contains("in.png"));
     for photo in [noise(1, 1), noise(7, 3)] {

@@ -30,7 +30,7 @@ pub struct Sliding {
     pub output_size: Option<Vec<usize>>,
     pub reduction: Reduce,
     /// The crate's form of the above, made ahead so that it is not timed.
-    windows: Windows,
+    windows: Box<Windows>,
 }
 
 impl Slide {
@@ -76,7 +76,7 @@ impl Sliding {
             pattern,
             output_size: None,
             reduction: Reduce::Sum,
-            windows,
+            windows: Box::new(windows),
         }
     }
 
@@ -88,7 +88,7 @@ impl Sliding {
         reduction: Reduce,
     ) -> Self {
         let call = Self::windows(slides, pattern);
-        let windows = call.windows.with_reduction(reduction);
+        let windows = Box::new(call.windows.with_reduction(reduction));
         Self { output_size: Some(size.to_vec()), reduction, windows, ..call }
     }
 
