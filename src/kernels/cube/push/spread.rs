@@ -32,15 +32,14 @@ fn evenly_kernel<E: Float, A: Float, M: Size, N: Size>(
         terminate!();
     }
     let lanes = N::value();
-    let loaded = M::value();
     let mut vector = fetch::<E, M, N>(grad, from, ABSOLUTE_POS, E::from_int(0));
     #[unroll]
     for lane in 0..lanes {
-        let load = ABSOLUTE_POS * comptime![lanes / loaded] + comptime![lane / loaded];
+        let element = ABSOLUTE_POS * lanes + lane;
         let mut terms = repeats;
         #[unroll]
         for axis in 0..comptime![windows.len()] {
-            terms *= windows.index(axis).cover(from.shared_index(load, axis), true).len;
+            terms *= windows.index(axis).cover(from.shared_index(element, axis), true).len;
         }
         let portion = divide::<A>(A::cast_from(vector.extract(lane)), A::cast_from(terms));
         vector.insert(lane, E::cast_from(portion));
@@ -70,7 +69,12 @@ fn evenly(grad: &CubeTensor, moved: &Move, output: &Output) {
     let is_shared = |axis: usize| !(moved.maps[axis].is_keep() && moved.is_partitioned(axis));
     let shared: Vec<_> = (0..moved.maps.len()).filter(|&axis| is_shared(axis)).collect();
     let reads = Reads::sharing(&strides(grad), moved, &shared);
-    let (from, loaded) = SourceIndexBuilder::new(indices).widest(grad, &reads, lanes);
+    let builder = SourceIndexBuilder::new(indices);
+    // Wide loads could count a shared axis in vectors, and the windows count it in elements.
+    let (from, loaded) = match shared.is_empty() {
+        true => builder.widest(grad, &reads, lanes),
+        false => (builder.build(&reads, lanes), 1),
+    };
     let windows = shared.iter().map(|&axis| overlap(&moved.counters(axis), |_| 0, indices));
     let vectors = reads.source.len().div_ceil(lanes);
     let (cubes, dim) = units(grad, vectors);
