@@ -85,7 +85,10 @@ impl Gpu {
     /// Runs `work` while the device records a graph, and so refuses to be read or written.
     fn capture<T>(&self, work: impl Fn() -> T) -> (Graph, T) {
         self.client.graph_prepare().unwrap();
-        drop(self.cost(&work));
+        // As in Burn's `capture`, since the memory pools take a few runs to settle.
+        for _ in 0..3 {
+            drop(self.cost(&work));
+        }
         self.device.sync().unwrap();
         self.client.start_capture().unwrap();
         let result = support::catch(|| (work(), self.device.flush()));
