@@ -34,6 +34,9 @@ pub(super) fn run<B: Backend>(
     let x = fetch(x);
     let extra = match extra.map(fetch) {
         Extra::RunEnds(ends) => Extra::RunEnds(ends.convert_dtype(DType::I64)),
+        Extra::SavedAndRunEnds(saved, ends) => {
+            Extra::SavedAndRunEnds(saved, ends.convert_dtype(DType::I64))
+        }
         extra @ (Extra::None | Extra::Addend(_) | Extra::Saved(_)) => extra,
     };
     Operand::from_data_as(cpu::try_run(kernel, x, extra).or_panic(), dtype, &device)

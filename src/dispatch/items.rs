@@ -7,7 +7,7 @@ use burn::backend::{
 
 use crate::operand::Operand;
 
-/// One or more tensors of the same dtype, on the same device.
+/// One or more tensors on the same device.
 pub struct Items<B: Backend>(pub(super) Vec<Operand<B>>);
 
 // A backend's tensor is no larger than `Dispatch`'s, so on the way in the list is reused.

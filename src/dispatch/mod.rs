@@ -13,6 +13,8 @@ pub(crate) mod pixels;
 mod primitives;
 pub(crate) mod route;
 pub(crate) mod stack;
+#[cfg(all(test, feature = "flex"))]
+mod tests;
 
 pub(crate) use device::KnownDevice;
 pub use device::is_accelerated;

@@ -33,7 +33,7 @@ where
     };
     let extra = match extra {
         Extra::Addend(addend) => Extra::Addend(addend.permute(&order.0)),
-        Extra::None | Extra::RunEnds(_) | Extra::Saved(_) => extra,
+        Extra::None | Extra::RunEnds(_) | Extra::Saved(_) | Extra::SavedAndRunEnds(..) => extra,
     };
     run(&order.permuted(kernel), x.permute(&order.0), extra).permute(&order.back())
 }
@@ -49,10 +49,10 @@ macro_rules! native {
 
             fn launch_with(
                 x: Operand<Self>,
-                extra: Operand<Self>,
+                Items(extra): Items<Self>,
                 kernel: &Kernel,
             ) -> Operand<Self> {
-                let extra = kernel.extra().map(|_| extra);
+                let extra = kernel.extra().filled_with(extra);
                 launch(kernel, x, extra, $order, kernels::$folder::run)
             }
 

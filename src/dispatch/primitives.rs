@@ -26,11 +26,11 @@ pub trait Primitives: Backend<Device: KnownDevice> {
     #[doc(hidden)]
     fn launch(#[extension_type] x: Operand<Self>, kernel: &Kernel) -> Operand<Self>;
 
-    /// `extra` is the tensor that `Kernel::extra` describes.
+    /// `extra` has the tensors that `Kernel::extra` describes.
     #[doc(hidden)]
     fn launch_with(
         #[extension_type] x: Operand<Self>,
-        #[extension_type] extra: Operand<Self>,
+        #[extension_type] extra: Items<Self>,
         kernel: &Kernel,
     ) -> Operand<Self>;
 

@@ -9,7 +9,9 @@ use burn::{
 
 use super::{
     device::{DeviceKind, KnownDevice},
-    host, limits,
+    host,
+    items::Items,
+    limits,
     primitives::Primitives,
 };
 use crate::{
@@ -43,7 +45,7 @@ pub(crate) fn run<B: Primitives>(
     }
     // Autodiff records a float op and comes back here with its inner backend, so the host waits.
     let recorded = |x: &Operand<B>| matches!(x, Operand::Float(_)) && B::ad_enabled(&x.device());
-    let innermost = || !recorded(&x) && !extra.as_ref().tensor().is_some_and(recorded);
+    let innermost = || !recorded(&x) && !extra.as_ref().tensors().any(recorded);
     match kind {
         DeviceKind::Foreign if stock::needs_host(kernel, &x) => host::run(kernel, x, extra),
         DeviceKind::Foreign => {
@@ -58,9 +60,9 @@ pub(crate) fn run<B: Primitives>(
         {
             host::run(kernel, x, extra)
         }
-        DeviceKind::Cpu | DeviceKind::Gpu { .. } => match extra.tensor() {
-            None => B::launch(x, kernel),
-            Some(extra) => B::launch_with(x, extra, kernel),
+        DeviceKind::Cpu | DeviceKind::Gpu { .. } => match extra {
+            Extra::None => B::launch(x, kernel),
+            extra => B::launch_with(x, Items(extra.tensors().collect()), kernel),
         },
     }
 }

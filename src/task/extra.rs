@@ -1,6 +1,6 @@
-//! The tensor that a task takes beside its input.
+//! The tensors that a task takes beside its input.
 
-/// A task's other tensor, by what it is for. `T` is a backend's tensor, or a view of one.
+/// A task's other tensors, by what they are for. `T` is a backend's tensor, or a view of one.
 #[derive(Clone, Debug)]
 pub(crate) enum Extra<T> {
     None,
@@ -10,15 +10,18 @@ pub(crate) enum Extra<T> {
     Addend(T),
     /// What the forward pass kept for an adjoint that depends on values.
     Saved(T),
+    /// Both, for the gradient of the maximum or the minimum of each run.
+    SavedAndRunEnds(T, T),
 }
 
 impl<T> Extra<T> {
-    pub fn map<U>(self, f: impl FnOnce(T) -> U) -> Extra<U> {
+    pub fn map<U>(self, mut f: impl FnMut(T) -> U) -> Extra<U> {
         match self {
             Self::None => Extra::None,
             Self::RunEnds(x) => Extra::RunEnds(f(x)),
             Self::Addend(x) => Extra::Addend(f(x)),
             Self::Saved(x) => Extra::Saved(f(x)),
+            Self::SavedAndRunEnds(saved, ends) => Extra::SavedAndRunEnds(f(saved), f(ends)),
         }
     }
 
@@ -28,23 +31,46 @@ impl<T> Extra<T> {
             Self::RunEnds(x) => Extra::RunEnds(x),
             Self::Addend(x) => Extra::Addend(x),
             Self::Saved(x) => Extra::Saved(x),
+            Self::SavedAndRunEnds(saved, ends) => Extra::SavedAndRunEnds(saved, ends),
         }
     }
 
-    /// The tensor, whatever it is for.
-    pub fn tensor(self) -> Option<T> {
-        match self {
-            Self::None => None,
-            Self::RunEnds(x) | Self::Addend(x) | Self::Saved(x) => Some(x),
+    /// The tensors, whatever they are for, in the order in which [`map`](Self::map) takes them.
+    pub fn tensors(self) -> impl Iterator<Item = T> {
+        let tensors = match self {
+            Self::None => [None, None],
+            Self::RunEnds(x) | Self::Addend(x) | Self::Saved(x) => [Some(x), None],
+            Self::SavedAndRunEnds(saved, ends) => [Some(saved), Some(ends)],
+        };
+        tensors.into_iter().flatten()
+    }
+
+    /// Gives each of these tensors its purpose. It undoes [`tensors`](Self::tensors).
+    pub fn filled_with<U>(self, tensors: Vec<U>) -> Extra<U> {
+        let mut tensors = tensors.into_iter();
+        self.map(|_| tensors.next().expect("the route hands on every tensor"))
+    }
+
+    /// The same run ends, if there are any, with a saved tensor.
+    pub fn with_saved(self, saved: T) -> Self {
+        match self.run_ends() {
+            Some(ends) => Self::SavedAndRunEnds(saved, ends),
+            None => Self::Saved(saved),
         }
     }
 
     pub fn run_ends(self) -> Option<T> {
-        matches!(self, Self::RunEnds(_)).then(|| self.tensor())?
+        match self {
+            Self::RunEnds(ends) | Self::SavedAndRunEnds(_, ends) => Some(ends),
+            Self::None | Self::Addend(_) | Self::Saved(_) => None,
+        }
     }
 
     pub fn saved(self) -> Option<T> {
-        matches!(self, Self::Saved(_)).then(|| self.tensor())?
+        match self {
+            Self::Saved(saved) | Self::SavedAndRunEnds(saved, _) => Some(saved),
+            Self::None | Self::RunEnds(_) | Self::Addend(_) => None,
+        }
     }
 
     pub fn addend(self) -> T {

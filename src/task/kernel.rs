@@ -38,8 +38,7 @@ pub(crate) enum Task {
     /// Reads the move's source, and writes its target. The result may be a view.
     Pull(Move),
     /// Reads the move's target, and writes its source: each element reduces those that meet it. The
-    /// move's constants play no part. An element that none meets is 0, but for the mean of an empty
-    /// target, which is NaN.
+    /// move's constants play no part. An element that none meets is [`Move::of_no_terms`].
     Push(Move, Reducer),
     /// The gradient of a push that takes a mean, a maximum or a minimum. It pulls, and shares each
     /// value between the terms that it came from. A maximum or minimum saves its input.
@@ -118,8 +117,8 @@ impl Kernel {
             Task::Pull(Move { maps, .. }) | Task::Pad(ComputedPad { maps, .. }) => {
                 maps.iter().any(|map| matches!(map.rule, Rule::Pad { .. }))
             }
-            // The mean of nothing is NaN.
-            Task::Push(_, reducer) => *reducer == Reducer::Mean,
+            // The mean of nothing is NaN, and its maximum is -inf.
+            Task::Push(_, reducer) => *reducer != Reducer::Sum,
             Task::Reshape
             | Task::Spread(..)
             | Task::Scan { .. }
@@ -170,31 +169,25 @@ impl Kernel {
         }
     }
 
-    /// The tensor that the kernel takes beside its input, as that tensor's shape.
+    /// The tensors that the kernel takes beside its input, as their shapes.
     pub(crate) fn extra(&self) -> Extra<Shape> {
+        let run_ends = |Move { maps, .. }: &Move| {
+            let table = maps.iter().find_map(|map| match map.rule {
+                Rule::Runs { per_item: true, .. } => Some([maps[0].input, map.input].into()),
+                Rule::Runs { per_item: false, .. } => Some([map.input].into()),
+                Rule::Keep | Rule::Slice { .. } | Rule::Repeat { .. } | Rule::Pad { .. } => None,
+            });
+            table.filter(|_| self.run_ends.is_none()).map_or(Extra::None, Extra::RunEnds)
+        };
         match &self.task {
-            Task::Pull(Move { maps, .. }) | Task::Push(Move { maps, .. }, _)
-                if self.run_ends.is_none() =>
-            {
-                let table = maps.iter().find_map(|map| match map.rule {
-                    Rule::Runs { per_item: true, .. } => Some([maps[0].input, map.input].into()),
-                    Rule::Runs { per_item: false, .. } => Some([map.input].into()),
-                    Rule::Keep | Rule::Slice { .. } | Rule::Repeat { .. } | Rule::Pad { .. } => {
-                        None
-                    }
-                });
-                table.map_or(Extra::None, Extra::RunEnds)
-            }
             Task::AddSlice(maps) => Extra::Addend(maps.iter().map(|map| map.input).collect()),
             Task::AddInto(maps) => Extra::Addend(maps.iter().map(|map| map.output).collect()),
-            Task::Spread(_, Reducer::Maximum | Reducer::Minimum) => {
-                Extra::Saved(self.output.clone())
+            Task::Spread(moved, Reducer::Maximum | Reducer::Minimum) => {
+                run_ends(moved).with_saved(self.output.clone())
             }
+            Task::Pull(moved) | Task::Push(moved, _) | Task::Spread(moved, _) => run_ends(moved),
             Task::PadAdjoint(pad) if pad.depends_on_order() => Extra::Saved(self.input.clone()),
             Task::Reshape
-            | Task::Pull(_)
-            | Task::Push(..)
-            | Task::Spread(_, Reducer::Sum | Reducer::Mean)
             | Task::Scan { .. }
             | Task::Constant { .. }
             | Task::Affine(_)

@@ -1,10 +1,12 @@
 //! The one description of how elements move between two tensors.
 
+use burn::tensor::DType;
 use smallvec::SmallVec;
 
 use super::{
     axis_map::{AxisMap, Rule},
-    sub_axis::{Place, SubAxis},
+    number::Number,
+    sub_axis::{Place, Reducer, SubAxis},
 };
 
 /// Says which element of a *source* tensor each element of a *target* tensor meets.
@@ -87,6 +89,27 @@ impl Move {
     /// Whether every map keeps its axis as it is.
     pub fn keeps_axes(&self) -> bool {
         self.maps.iter().all(AxisMap::is_keep)
+    }
+
+    /// Whether a map goes in runs.
+    pub fn has_runs(&self) -> bool {
+        self.maps.iter().any(|map| matches!(map.rule, Rule::Runs { .. }))
+    }
+
+    /// What a push of this dtype gives an element that has no terms.
+    ///
+    /// The mean of an empty run or axis is NaN, but that of an element under no window is 0. A
+    /// maximum starts from the least value there is, and a minimum from the greatest.
+    pub fn of_no_terms(&self, reducer: Reducer, dtype: DType) -> Number {
+        let [least, greatest] = Number::extremes(dtype);
+        let has_windows = || !self.has_runs() && self.repeats().next().is_none();
+        match reducer {
+            Reducer::Sum => Number::Int(0),
+            Reducer::Mean if has_windows() => Number::Int(0),
+            Reducer::Mean => Number::Float(f64::NAN),
+            Reducer::Maximum => least,
+            Reducer::Minimum => greatest,
+        }
     }
 
     /// Whether the move is a pattern's: it maps no axis, and its sub-axes partition each.

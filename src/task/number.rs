@@ -10,6 +10,17 @@ pub(crate) enum Number {
 }
 
 impl Number {
+    /// The least and the greatest value of a dtype.
+    pub fn extremes(dtype: DType) -> [Self; 2] {
+        let values = 1i128 << (8 * dtype.size());
+        match dtype {
+            _ if dtype.is_float() => [f64::NEG_INFINITY, f64::INFINITY].map(Self::Float),
+            _ if dtype.is_int() => [-values / 2, values / 2 - 1].map(Self::Int),
+            DType::Bool(_) => [0, 1].map(Self::Int),
+            _ => [0, values - 1].map(Self::Int),
+        }
+    }
+
     /// The value's bits in `dtype`, which must be able to hold it.
     pub fn bits(self, dtype: DType) -> u64 {
         match (self, dtype) {

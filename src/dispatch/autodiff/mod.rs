@@ -88,8 +88,8 @@ impl<B: Primitives, C: CheckpointStrategy> Primitives for Autodiff<B, C> {
         record(kernel, x, Extra::None)
     }
 
-    fn launch_with(x: Operand<Self>, extra: Operand<Self>, kernel: &Kernel) -> Operand<Self> {
-        match (x, kernel.extra().map(|_| extra)) {
+    fn launch_with(x: Operand<Self>, Items(extra): Items<Self>, kernel: &Kernel) -> Operand<Self> {
+        match (x, kernel.extra().filled_with(extra)) {
             (Operand::Float(a), Extra::Addend(Operand::Float(b))) => {
                 Operand::Float(record_sum::<B, C>(kernel, a, b))
             }
@@ -136,7 +136,7 @@ fn record<B: Primitives, C: CheckpointStrategy>(
         OpsKind::Tracked(prep) => {
             let output = (saves == Saves::Output).then(|| Operand::Float(y.clone()));
             if let Some(saved) = input.or(output) {
-                applied.extra = Extra::Saved(saved);
+                applied.extra = applied.extra.with_saved(saved);
             }
             prep.finish((applied, dtype), y)
         }

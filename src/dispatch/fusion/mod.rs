@@ -18,11 +18,11 @@ use crate::{
 
 impl<B: FusionBackend + Primitives> Primitives for Fusion<B> {
     fn launch(x: Operand<Self>, kernel: &Kernel) -> Operand<Self> {
-        queue::kernel(kernel.clone(), x, None)
+        queue::kernel(kernel.clone(), x, Vec::new())
     }
 
-    fn launch_with(x: Operand<Self>, extra: Operand<Self>, kernel: &Kernel) -> Operand<Self> {
-        queue::kernel(kernel.clone(), x, Some(extra))
+    fn launch_with(x: Operand<Self>, Items(extra): Items<Self>, kernel: &Kernel) -> Operand<Self> {
+        queue::kernel(kernel.clone(), x, extra)
     }
 
     fn launch_stack(Items(items): Items<Self>, stack: &Stack) -> Operand<Self> {

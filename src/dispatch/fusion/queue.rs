@@ -19,13 +19,14 @@ use crate::{
 pub(super) fn kernel<B: FusionBackend + Primitives>(
     kernel: Kernel,
     x: Operand<Fusion<B>>,
-    extra: Option<Operand<Fusion<B>>>,
+    extra: Vec<Operand<Fusion<B>>>,
 ) -> Operand<Fusion<B>> {
     let x = x.into_any();
     let client = x.client.clone();
     let (id, dtype) = (client.create_empty_handle(), kernel.dtype(x.dtype));
     let output = TensorIr::uninit(id, kernel.output.clone(), dtype);
-    let (x, extra) = (x.into_ir(), extra.map(|extra| extra.into_any().into_ir()));
+    let x = x.into_ir();
+    let extra: Vec<_> = extra.into_iter().map(|extra| extra.into_any().into_ir()).collect();
     let description = OperationIr::Custom(CustomOpIr {
         id: kernel.op.into(),
         inputs: std::iter::once(&x).chain(&extra).cloned().collect(),
@@ -34,9 +35,10 @@ pub(super) fn kernel<B: FusionBackend + Primitives>(
     });
     let run = OperationFn(move |handles: &mut HandleContainer<B::Handle>| {
         let x = resolve::<B>(handles, &x);
-        let result = match &extra {
-            None => B::launch(x, &kernel),
-            Some(extra) => B::launch_with(x, resolve(handles, extra), &kernel),
+        let extra: Vec<_> = extra.iter().map(|extra| resolve(handles, extra)).collect();
+        let result = match extra.is_empty() {
+            true => B::launch(x, &kernel),
+            false => B::launch_with(x, Items(extra), &kernel),
         };
         store(handles, &id, result);
         Ok(())

@@ -141,7 +141,7 @@ fn fresh(kernel: &Kernel, x: &View, extra: &Extra<View>) -> Result<TensorData, E
     match &kernel.task {
         Task::Reshape => new(&mut |out| pull::run(x.bytes, width, &mut x.whole(), &[], out)),
         Task::Spread(moved, reducer) => {
-            push::spread::run(call, x, extra.as_ref().saved(), moved, *reducer, shape)
+            push::spread::run(call, x, extra.as_ref().saved(), moved, *reducer, ends, shape)
         }
         Task::Pull(Move { maps, .. }) if is_per_item(maps) => new(&mut |out| {
             let item = |index: usize| {

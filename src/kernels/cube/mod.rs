@@ -96,7 +96,9 @@ pub(crate) fn run(kernel: &Kernel, x: CubeTensor, extra: Extra<CubeTensor>) -> C
             trace("gpu memory order");
             let extra = match extra {
                 Extra::Addend(addend) => Extra::Addend(permute(addend, &order.0)),
-                Extra::None | Extra::RunEnds(_) | Extra::Saved(_) => extra,
+                Extra::None | Extra::RunEnds(_) | Extra::Saved(_) | Extra::SavedAndRunEnds(..) => {
+                    extra
+                }
             };
             permute(launch(&permuted, permute(x, &order.0), extra, in_place), &order.back())
         }
@@ -157,7 +159,10 @@ fn launch(kernel: &Kernel, x: CubeTensor, extra: Extra<CubeTensor>, in_place: bo
             let table = RunTable::ends(kernel, &x, extra.run_ends().map(pull::contiguous));
             push::run(&x, moved, *reducer, table.as_ref(), shape)
         }
-        Task::Spread(moved, reducer) => push::spread(&x, extra.saved(), moved, *reducer, shape),
+        Task::Spread(moved, reducer) => {
+            let table = RunTable::ends(kernel, &x, extra.clone().run_ends().map(pull::contiguous));
+            push::spread(&x, extra.saved(), moved, *reducer, table.as_ref(), shape)
+        }
         Task::Scan { limit, .. } => scan::run(&x, shape, *limit),
         Task::Constant { values, dtype } => {
             let content = Content::Integers(values.clone());

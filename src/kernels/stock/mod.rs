@@ -72,7 +72,7 @@ pub(crate) fn needs_host<B: Backend>(kernel: &Kernel, x: &Operand<B>) -> bool {
         Task::AddSlice(_) | Task::AddInto(_) => is_ndarray::<B>(&x.device()),
         // Stock integer ops would overflow where the exact result fits.
         Task::Pad(_) => true,
-        Task::Push(_, reducer) => push::needs_host(reducer),
+        Task::Push(ref moved, reducer) => push::needs_host(moved, reducer),
         Task::Reshape
         | Task::Pull(_)
         | Task::Spread(..)
@@ -92,18 +92,19 @@ pub(crate) fn run<B: Backend>(
 ) -> Operand<B> {
     if kernel.is_all_zeros() {
         let zeros = Operand::zeros(kernel.output.clone(), kernel.dtype(x.dtype()), &x.device());
-        return std::iter::once(x).chain(extra.tensor()).fold(zeros, link);
+        return std::iter::once(x).chain(extra.tensors()).fold(zeros, link);
     }
     let shape = &kernel.output;
     let x = if kernel.input.contains(&0) { x } else { safe_to_fuse(x) };
+    let run_ends = |extra: Extra<Operand<B>>, device| match &kernel.run_ends {
+        Some(known) => Some(support::indices::<B>(known.to_vec(), &device)),
+        None => extra.run_ends().map(Operand::int),
+    };
+    let device = x.device();
     let y = match &kernel.task {
         Task::Reshape => x,
-        Task::Push(moved, reducer) => push::run(x, moved, *reducer),
-        Task::Pull(moved) => {
-            let known = kernel.run_ends.as_ref().map(|ends| ends.to_vec());
-            let known = known.map(|ends| support::indices::<B>(ends, &x.device()));
-            pull::run(x, moved, known.or(extra.run_ends().map(Operand::int)))
-        }
+        Task::Push(moved, reducer) => push::run(x, moved, *reducer, run_ends(extra, device)),
+        Task::Pull(moved) => pull::run(x, moved, run_ends(extra, device)),
         Task::Scan { limit, dtype } => Operand::Int(scan::run::<B>(x.int(), shape, *limit, *dtype)),
         Task::Constant { values, dtype } => {
             Operand::from_data_as(TensorData::new(values.to_vec(), shape), *dtype, &x.device())

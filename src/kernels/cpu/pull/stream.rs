@@ -30,6 +30,16 @@ pub(crate) struct Stream<'a> {
 
 impl<'a> Stream<'a> {
     pub fn new(input: &'a [u8], width: usize, source: &'a Source) -> Self {
+        Self::with_run_ends(input, width, source, &[])
+    }
+
+    /// For a source that may have a `Rule::Runs`, whose table is `ends`.
+    pub fn with_run_ends(
+        input: &'a [u8],
+        width: usize,
+        source: &'a Source,
+        ends: &'a [i64],
+    ) -> Self {
         let row = match &source.axes[..] {
             [] => Some(1),
             [.., row] if row.stride != 1 || !source.is_direct() => None,
@@ -40,7 +50,7 @@ impl<'a> Stream<'a> {
             return Self { input, width, source, gather: None, piece };
         }
         trace("stream: gathered");
-        let gather = Gather::new(input, width, &source.axes, &[]);
+        let gather = Gather::new(input, width, &source.axes, ends);
         let piece = SCRATCH / width / gather.unit() * gather.unit();
         Self { input, width, source, gather: Some(gather), piece }
     }

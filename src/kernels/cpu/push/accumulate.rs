@@ -141,6 +141,8 @@ pub(super) struct Keys<T> {
     infinity: T,
     /// The bits that every element has inverted: all for a minimum, and an unsigned integer's top bit.
     flipped: T,
+    /// The key that every element's beats or equals.
+    least: T,
 }
 
 impl<T: ElementBits> Keys<T> {
@@ -149,16 +151,15 @@ impl<T: ElementBits> Keys<T> {
         u64: AsPrimitive<T>,
     {
         let all = if reducer == Reducer::Minimum { !T::zero() } else { T::zero() };
-        match dtype.is_float() {
-            true => {
-                let infinity = Number::Float(f64::INFINITY).bits(dtype).as_();
-                Self { magnitude: T::max_value(), infinity, flipped: all }
-            }
+        let [least, greatest] = Number::extremes(dtype).map(|value| value.bits(dtype).as_());
+        let keys = match dtype.is_float() {
+            true => Self { magnitude: T::max_value(), infinity: greatest, flipped: all, least },
             false => {
                 let sign = if dtype.is_int() { T::zero() } else { T::min_value() };
-                Self { magnitude: T::zero(), infinity: T::zero(), flipped: all ^ sign }
+                Self { magnitude: T::zero(), infinity: T::zero(), flipped: all ^ sign, least }
             }
-        }
+        };
+        Self { least: keys.key(least).min(keys.key(greatest)), ..keys }
     }
 
     #[inline(always)]
@@ -194,7 +195,7 @@ impl<T: ElementBits> Accumulate for Keys<T> {
 
     #[inline(always)]
     fn empty(self) -> T {
-        T::min_value()
+        self.least
     }
 
     #[inline(always)]

@@ -10,8 +10,8 @@ use crate::kernels::cpu::memory::{floats::Real, vector::vectorized};
 /// Counts terms axis by axis, and remembers the counts from one section to the next.
 pub(super) struct Divisors<'a, A> {
     push: &'a Push<'a>,
-    /// For each axis, some of its elements and their counts. An element without terms counts 1, so
-    /// that its mean is 0.
+    /// For each axis, some of its elements and their counts. An element under no window counts 1,
+    /// so that its mean is 0. An empty run counts 0, so that its mean is NaN.
     known: SmallVec<[(Range<usize>, Vec<A>); 6]>,
 }
 
@@ -31,10 +31,11 @@ impl<'a, A: Real> Divisors<'a, A> {
                 continue;
             }
             if known.0 != wanted.elements {
+                let fewest = usize::from(!self.push.has_runs(axis));
                 self.push.count_terms(axis, wanted.elements.clone(), &mut counts);
                 *known = (
                     wanted.elements.clone(),
-                    counts.iter().map(|&count| A::of(count.max(1))).collect(),
+                    counts.iter().map(|&count| A::of(count.max(fewest))).collect(),
                 );
             }
             uneven.push((&known.1, wanted.stride as usize));

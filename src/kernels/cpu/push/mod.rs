@@ -46,7 +46,7 @@ use crate::{
         trace,
     },
     layout::Nest,
-    task::{Move, Number, Reducer},
+    task::{Move, Reducer},
 };
 
 /// Reduces `terms`, the move's target, into its source. `ends` is the table of a `Rule::Runs`. A
@@ -61,10 +61,7 @@ pub(crate) fn run<'a>(
 ) -> Written<'a> {
     let width = dtype.size();
     if terms.shape.contains(&0) {
-        // The mean along an empty axis is NaN, but an element under no window is 0.
-        let is_nan = reducer == Reducer::Mean && moved.repeats().any(|sub_axis| sub_axis.len == 0);
-        let bits = if is_nan { Number::Float(f64::NAN).bits(dtype) } else { 0 };
-        return output::repeat(repeated(bits, width), out);
+        return output::repeat(repeated(moved.of_no_terms(reducer, dtype).bits(dtype), width), out);
     }
     let push = &Push::new(terms, moved, ends);
     match reducer {
@@ -112,8 +109,13 @@ fn floats<'a, T: Float + AsPrimitive<f64>>(
                 }
                 adder.add_section(&section, out.last(len));
                 if let Some(divisors) = &mut divisors {
-                    divisors.divide(&section, out.last(len));
-                    redo_overflows(push, terms, &section, out.last(len));
+                    let sums = out.last::<T::Real>(len);
+                    let all_finite =
+                        vectorized!(_ => sums.iter().fold(true, |all, sum| all & sum.is_finite()));
+                    divisors.divide(&section, sums);
+                    if !all_finite {
+                        redo_overflows(push, terms, &section, sums);
+                    }
                 }
             };
             match staged {
@@ -131,9 +133,6 @@ fn redo_overflows<T: Float + AsPrimitive<f64>>(
     section: &Section,
     means: &mut [T::Real],
 ) {
-    if vectorized!(_ => means.iter().fold(true, |finite, mean| finite & mean.is_finite())) {
-        return;
-    }
     for (index, mean) in section.elements.clone().zip(means).filter(|(_, mean)| !mean.is_finite()) {
         let (element, mut count, mut sum) = (push.element(index), 0, 0.0);
         push.for_each_nest(&element, &mut |nest| {
@@ -142,7 +141,9 @@ fn redo_overflows<T: Float + AsPrimitive<f64>>(
         push.for_each_nest(&element, &mut |nest| {
             nest.for_each_term(|at| sum += terms[at].as_() / count as f64)
         });
-        *mean = T::Real::of(sum);
+        if count > 0 {
+            *mean = T::Real::of(sum);
+        }
     }
 }
 

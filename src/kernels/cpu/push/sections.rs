@@ -11,7 +11,7 @@ use crate::{
         view::View,
     },
     layout::{EndsTable, Nest, PushAxis, Source, Wanted, push_axes, strides},
-    task::Move,
+    task::{Move, Rule},
 };
 
 /// The most terms that are added to a total one after another. Longer sums are split in halves,
@@ -208,11 +208,14 @@ impl<'a> Push<'a> {
         });
     }
 
+    pub fn has_runs(&self, axis: usize) -> bool {
+        matches!(self.axes[axis].map.rule, Rule::Runs { .. })
+    }
+
     /// Whether an axis gives all of its elements this same number of terms.
     pub fn even_count(&self, axis: usize) -> Option<usize> {
         let axis = &self.axes[axis];
-        let is_even =
-            matches!(axis.map.rule, crate::task::Rule::Keep | crate::task::Rule::Repeat { .. });
+        let is_even = matches!(axis.map.rule, Rule::Keep | Rule::Repeat { .. });
         (is_even && axis.stride().is_some()).then(|| axis.depth())
     }
 }

@@ -27,28 +27,35 @@ use crate::{
 };
 
 /// The result has the `shape` of the move's target. `terms` is the forward pass's input, which a
-/// maximum or a minimum saves.
+/// maximum or a minimum saves. `ends` is the table of a `Rule::Runs`.
 pub(crate) fn run(
     call: Call,
     grad: &View,
     terms: Option<&View>,
     moved: &Move,
     reducer: Reducer,
+    ends: &[i64],
     shape: &Shape,
 ) -> Result<TensorData, Error> {
     match terms {
-        None => of_mean(call, grad, moved, shape),
+        None => of_mean(call, grad, moved, ends, shape),
         Some(terms) => with_type!(width, grad.dtype.size(), T => {
-            of_extreme(call, grad, terms, moved, reducer, Keys::<T>::new(grad.dtype, reducer))
+            of_extreme(call, grad, terms, moved, reducer, ends, Keys::<T>::new(grad.dtype, reducer))
         }),
     }
 }
 
 /// Divides each gradient by its number of terms, and pulls the shares to them.
-fn of_mean(call: Call, grad: &View, moved: &Move, shape: &Shape) -> Result<TensorData, Error> {
+fn of_mean(
+    call: Call,
+    grad: &View,
+    moved: &Move,
+    ends: &[i64],
+    shape: &Shape,
+) -> Result<TensorData, Error> {
     let (dtype, whole) = (grad.dtype, grad.whole());
     let shares = output::new(call, &grad.shape.into(), dtype, &mut |out| {
-        let push = Push::of_layout(0, &strides::contiguous(shape), moved, &[]);
+        let push = Push::of_layout(0, &strides::contiguous(shape), moved, ends);
         let grads = Stream::new(grad.bytes, dtype.size(), &whole);
         with_type!(floats, dtype, T => {
             type A = <T as Float>::Real;
@@ -67,7 +74,13 @@ fn of_mean(call: Call, grad: &View, moved: &Move, shape: &Shape) -> Result<Tenso
         if !moved.is_separable() {
             return pull::windows::run(&shares, moved, out);
         }
-        pull::run(shares.bytes, dtype.size(), &mut Source::new(0, &shares.strides, moved), &[], out)
+        pull::run(
+            shares.bytes,
+            dtype.size(),
+            &mut Source::new(0, &shares.strides, moved),
+            ends,
+            out,
+        )
     })
 }
 
@@ -79,6 +92,7 @@ fn of_extreme<T: ElementBits>(
     terms: &View,
     moved: &Move,
     reducer: Reducer,
+    ends: &[i64],
     keys: Keys<T>,
 ) -> Result<TensorData, Error>
 where
@@ -87,17 +101,17 @@ where
     let (dtype, source_shape) = (grad.dtype, Shape::from(grad.shape));
     let to_terms = Source::new(0, &strides::contiguous(grad.shape), moved);
     let best = output::new(call, &source_shape, dtype, &mut |out| {
-        super::run(terms, moved, reducer, &[], dtype, out)
+        super::run(terms, moved, reducer, ends, dtype, out)
     })?;
     let mut outcome = Ok(());
     let result = output::new(call, &terms.shape.into(), dtype, &mut |out| {
-        let best = Stream::new(best.as_bytes(), size_of::<T>(), &to_terms);
+        let best = Stream::with_run_ends(best.as_bytes(), size_of::<T>(), &to_terms, ends);
         let one = num_traits::AsPrimitive::as_(Number::Float(1.0).bits(dtype));
         let mut marks = mark_ties(terms, &best, keys, one, out);
         let ties = View::contiguous(&marks, dtype, terms.shape);
-        let shares = with_type!(floats, dtype, F => shares_of_ties::<<F as Float>::Real>(call, grad, &ties, moved));
+        let shares = with_type!(floats, dtype, F => shares_of_ties::<<F as Float>::Real>(call, grad, &ties, moved, ends));
         outcome = shares.map(|shares| {
-            let shares = Stream::new(shares.as_bytes(), size_of::<T>(), &to_terms);
+            let shares = Stream::with_run_ends(shares.as_bytes(), size_of::<T>(), &to_terms, ends);
             replace_marks::<T>(cast_slice_mut(&mut marks), &shares);
         });
         marks
@@ -134,10 +148,11 @@ fn shares_of_ties<A: Real>(
     grad: &View,
     ties: &View,
     moved: &Move,
+    ends: &[i64],
 ) -> Result<TensorData, Error> {
     let (dtype, shape, whole) = (grad.dtype, Shape::from(grad.shape), grad.whole());
     let counts = output::new(call, &shape, A::DTYPE, &mut |out| {
-        super::run(ties, moved, Reducer::Sum, &[], A::DTYPE, out)
+        super::run(ties, moved, Reducer::Sum, ends, A::DTYPE, out)
     })?;
     let (counts, grads) =
         (cast_slice::<_, A>(counts.as_bytes()), Stream::new(grad.bytes, dtype.size(), &whole));

@@ -4,8 +4,8 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
 use super::{
-    preimage::{Preimage, PushedAxes, average},
-    short::term,
+    arithmetic::{Arithmetic, add, add_term, average, neutral},
+    preimage::{Preimage, PushedAxes},
     sums::Sums,
 };
 use crate::kernels::{
@@ -37,7 +37,7 @@ fn long_sums_kernel<E: Numeric, A: Numeric, O: Numeric, M: Size>(
     owned: usize,
     part: usize,
     parts: usize,
-    #[comptime] averages: bool,
+    how: &Arithmetic,
     #[define(E, A, O)] _dtypes: [ElemType; 3],
 ) {
     let first = CUBE_POS * owned;
@@ -46,7 +46,6 @@ fn long_sums_kernel<E: Numeric, A: Numeric, O: Numeric, M: Size>(
     }
     let unit = UNIT_POS as usize;
     let count = min(owned, len - first);
-    let zero = Vector::<A, M>::new(A::from_int(0));
     let mut long = A::from_int(0);
     if unit < count {
         let preimages = axes.preimages(first + unit, first + unit);
@@ -54,13 +53,13 @@ fn long_sums_kernel<E: Numeric, A: Numeric, O: Numeric, M: Size>(
         if slots > LONG {
             long = A::from_int(1);
         } else if part == 0 {
-            let mut sum = zero;
+            let mut sum = neutral::<A, M>(how);
             for slot in 0..slots {
                 let (at, is_term) = locate(axes, &preimages, slot);
-                sum += term::<E, A, M>(input, at, is_term);
+                sum = add_term::<E, A, M>(how, sum, input, at, is_term);
             }
-            if averages {
-                sum = average::<A, M>(sum, axes.terms(&preimages));
+            if comptime![how.averages] {
+                sum = average::<A, M>(how, sum, axes.terms(&preimages));
             }
             output[first + unit] = Vector::cast_from(sum);
         }
@@ -74,25 +73,28 @@ fn long_sums_kernel<E: Numeric, A: Numeric, O: Numeric, M: Size>(
             let slots = slots(axes, &preimages);
             let each = slots.div_ceil(parts);
             let end = min((part + 1) * each, slots);
-            let mut sum = zero;
+            let mut sum = neutral::<A, M>(how);
             for start in range_stepped(part * each + unit, end, comptime![UNROLLED * UNITS]) {
                 #[unroll]
                 for i in 0..UNROLLED {
                     let slot = start + comptime![i * UNITS];
                     let (at, is_term) = locate(axes, &preimages, min(slot, end - 1));
-                    sum += term::<E, A, M>(input, at, is_term && slot < end);
+                    sum = add_term::<E, A, M>(how, sum, input, at, is_term && slot < end);
                 }
             }
             #[unroll]
             for lane in 0..M::value() {
-                sum.insert(lane, reduce::<A>(sum.extract(lane), spill, Combine::Sum, UNITS));
+                sum.insert(
+                    lane,
+                    reduce::<A>(sum.extract(lane), spill, comptime![how.combine], UNITS),
+                );
             }
             if unit == 0 {
-                if averages {
-                    sum = average::<A, M>(sum, axes.terms(&preimages));
+                if comptime![how.averages] {
+                    sum = average::<A, M>(how, sum, axes.terms(&preimages));
                 }
                 if part > 0 {
-                    sum += Vector::cast_from(output[position]);
+                    sum = add::<A, M>(how, sum, Vector::cast_from(output[position]));
                 }
                 output[position] = Vector::cast_from(sum);
             }
@@ -181,7 +183,7 @@ pub(super) fn run(sums: &Sums) -> CubeTensor {
                 owned,
                 part,
                 parts,
-                sums.averages,
+                sums.arithmetic(),
                 sums.elements(stored),
             );
         }

@@ -5,13 +5,15 @@
 //!
 //! | Shader | Serves | The terms of one element go to |
 //! | --- | --- | --- |
-//! | [`short`] | Sums of few terms | One unit |
-//! | [`long`] | Sums of which some have many terms | One unit, or its whole cube |
+//! | [`short`] | Results of few terms | One unit |
+//! | [`long`] | Results of which some have many terms | One unit, or its whole cube |
 //! | [`reduce`] | A pattern's reductions, where all elements have as many terms | As many units and cubes as keep the GPU busy |
 
+mod arithmetic;
 mod long;
 mod preimage;
 mod reduce;
+mod runs;
 mod short;
 mod spread;
 mod sums;
@@ -21,8 +23,14 @@ use burn_cubecl::tensor::CubeTensor;
 
 pub(super) use self::spread::spread;
 use self::sums::Sums;
-use super::support::{axis::RunTable, launch::strides};
-use crate::task::{AxisMap, Move, Place, Reducer, SubAxis};
+use super::{
+    pull,
+    support::{axis::RunTable, launch::strides},
+};
+use crate::{
+    layout::Source,
+    task::{AxisMap, Edge, Move, Number, Padding, Place, Reducer, SubAxis},
+};
 
 /// The most terms, and the most of them side by side, of a reduction that [`short`] takes.
 const SMALL_POOL: usize = 64;
@@ -35,11 +43,21 @@ pub(super) fn run(
     table: Option<&RunTable>,
     shape: &Shape,
 ) -> CubeTensor {
+    if x.meta.num_elements() == 0 {
+        return filled(x, moved.of_no_terms(reducer, x.dtype), shape);
+    }
     let is_sum = reducer == Reducer::Sum && x.dtype.is_float();
     match moved.only_regroups() && !(is_sum && is_small_pool(x, moved)) {
         true => reduce::run(x, moved, reducer, shape),
-        false => launch(&Sums::new(x, moved, table, shape, x.dtype, reducer == Reducer::Mean)),
+        false => launch(&Sums::new(x, moved, table, shape, x.dtype, reducer)),
     }
+}
+
+/// A tensor of one value, with the dtype of `x`.
+fn filled(x: &CubeTensor, value: Number, shape: &Shape) -> CubeTensor {
+    let border = Padding::new(0, 0, Edge::Constant([value.bits(x.dtype); 2]));
+    let map = AxisMap::pad(0, shape.num_elements(), 0, border);
+    pull::run(x, Source::gather(0, &[0], &[map]).into(), None, shape)
 }
 
 /// The gradient of a pull through these maps, rounded once to `dtype`.
@@ -49,7 +67,7 @@ pub(super) fn through_maps(
     shape: &Shape,
     dtype: DType,
 ) -> CubeTensor {
-    launch(&Sums::new(grad, &Move::of_maps(maps.to_vec()), None, shape, dtype, false))
+    launch(&Sums::new(grad, &Move::of_maps(maps.to_vec()), None, shape, dtype, Reducer::Sum))
 }
 
 /// A contiguous copy of a gradient, in another float dtype.

@@ -6,7 +6,6 @@ use crate::{
     kernels::cube::support::{
         axis::{AxisRule, AxisRuleExpand, Kept, Period, RuledAxis},
         checks::read,
-        divide::divide,
         overlap::Overlap,
         walk::Lens,
     },
@@ -153,17 +152,6 @@ impl PushedAxes {
         }
         terms
     }
-}
-
-/// Each sum over the number of its terms. A sum of none stays 0.
-#[cube]
-pub(crate) fn average<A: Numeric, M: Size>(sums: Vector<A, M>, terms: usize) -> Vector<A, M> {
-    let mut means = sums;
-    #[unroll]
-    for lane in 0..M::value() {
-        means.insert(lane, divide::<A>(sums.extract(lane), A::cast_from(max(terms, 1))));
-    }
-    means
 }
 
 /// No element of this axis has a larger preimage.

@@ -4,12 +4,12 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::{prelude::*, std::FastDivmod};
 
 use super::{
-    preimage::{Preimage, PushedAxes, PushedAxis, average},
+    arithmetic::{Arithmetic, add_term, average, neutral},
+    preimage::{Preimage, PushedAxes, PushedAxis},
     sums::Sums,
 };
 use crate::kernels::{
     cube::support::{
-        checks::read,
         launch::{Output, buffer, units},
         overlap::Cover,
     },
@@ -26,8 +26,8 @@ fn short_sums_kernel<E: Numeric, A: Numeric, O: Numeric, M: Size, N: Size>(
     last: &PushedAxis,
     row_len: FastDivmod<usize>,
     len: usize,
+    how: &Arithmetic,
     #[comptime] together: usize,
-    #[comptime] averages: bool,
     #[define(E, A, O)] _dtypes: [ElemType; 3],
 ) {
     let loaded = M::value();
@@ -48,15 +48,16 @@ fn short_sums_kernel<E: Numeric, A: Numeric, O: Numeric, M: Size, N: Size>(
         #[unroll]
         for item in 0..together {
             columns.push(last.preimage(column + item, position + item));
-            sums[item] = Vector::new(A::from_int(0));
+            sums[item] = neutral::<A, M>(how);
         }
         let depth = comptime![rows.len()];
-        add_rows::<E, A, M>(input, 0usize, outer, &rows, last, &columns, &mut sums, depth);
+        add_rows::<E, A, M>(how, input, 0usize, outer, &rows, last, &columns, &mut sums, depth);
         #[unroll]
         for item in 0..together {
             let mut sum = sums[item];
-            if averages {
-                sum = average::<A, M>(sum, outer.terms(&rows) * last.terms(columns.index(item)));
+            if comptime![how.averages] {
+                sum =
+                    average::<A, M>(how, sum, outer.terms(&rows) * last.terms(columns.index(item)));
             }
             #[unroll]
             for lane in 0..loaded {
@@ -72,6 +73,7 @@ fn short_sums_kernel<E: Numeric, A: Numeric, O: Numeric, M: Size, N: Size>(
 #[cube]
 #[allow(clippy::too_many_arguments, reason = "a shader has no closures to carry them")]
 fn add_rows<E: Numeric, A: Numeric, M: Size>(
+    how: &Arithmetic,
     input: &[Vector<E, M>],
     offset: usize,
     outer: &PushedAxes,
@@ -82,13 +84,23 @@ fn add_rows<E: Numeric, A: Numeric, M: Size>(
     #[comptime] depth: usize,
 ) {
     if comptime![depth == 0] {
-        add_row::<E, A, M>(input, offset, last, columns, sums);
+        add_row::<E, A, M>(how, input, offset, last, columns, sums);
     } else {
         let next = comptime![depth - 1];
         let axis = outer.each.index(next);
         let row = rows.index(next);
         if comptime![axis.is_kept] {
-            add_rows::<E, A, M>(input, offset + row.first, outer, rows, last, columns, sums, next);
+            add_rows::<E, A, M>(
+                how,
+                input,
+                offset + row.first,
+                outer,
+                rows,
+                last,
+                columns,
+                sums,
+                next,
+            );
         } else {
             for i in 0..row.len {
                 if comptime![axis.windows.len() == 1] {
@@ -96,11 +108,11 @@ fn add_rows<E: Numeric, A: Numeric, M: Size>(
                     let cover = windows.cover(row.offset(i), true);
                     for window in 0..cover.len {
                         let at = offset + windows.offset(&cover, window);
-                        add_rows::<E, A, M>(input, at, outer, rows, last, columns, sums, next);
+                        add_rows::<E, A, M>(how, input, at, outer, rows, last, columns, sums, next);
                     }
                 } else {
                     let at = offset + row.offset(i);
-                    add_rows::<E, A, M>(input, at, outer, rows, last, columns, sums, next);
+                    add_rows::<E, A, M>(how, input, at, outer, rows, last, columns, sums, next);
                 }
             }
         }
@@ -111,6 +123,7 @@ fn add_rows<E: Numeric, A: Numeric, M: Size>(
 /// their loads are in flight together.
 #[cube]
 fn add_row<E: Numeric, A: Numeric, M: Size>(
+    how: &Arithmetic,
     input: &[Vector<E, M>],
     offset: usize,
     last: &PushedAxis,
@@ -140,28 +153,24 @@ fn add_row<E: Numeric, A: Numeric, M: Size>(
                 for item in 0..together {
                     let cover = covers.index(item);
                     let at = offset + windows.offset(cover, window);
-                    sums[item] += term::<E, A, M>(input, at, window < cover.len);
+                    sums[item] =
+                        add_term::<E, A, M>(how, sums[item], input, at, window < cover.len);
                 }
             }
         } else {
             #[unroll]
             for item in 0..together {
                 let column = columns.index(item);
-                sums[item] += term::<E, A, M>(input, offset + column.offset(i), i < column.len);
+                sums[item] = add_term::<E, A, M>(
+                    how,
+                    sums[item],
+                    input,
+                    offset + column.offset(i),
+                    i < column.len,
+                );
             }
         }
     }
-}
-
-/// The vector at `offset` if it is a term, and zeros otherwise.
-#[cube]
-pub(super) fn term<E: Numeric, A: Numeric, M: Size>(
-    input: &[Vector<E, M>],
-    offset: usize,
-    is_term: bool,
-) -> Vector<A, M> {
-    let value = read::<Vector<E, M>>(input, select(is_term, offset, 0usize));
-    select(is_term, Vector::cast_from(value), Vector::new(A::from_int(0)))
 }
 
 pub(super) fn run(sums: &Sums) -> CubeTensor {
@@ -188,8 +197,8 @@ pub(super) fn run(sums: &Sums) -> CubeTensor {
             sums.launch_axis(last),
             row_len,
             builder.positions,
+            sums.arithmetic(),
             together,
-            sums.averages,
             sums.elements(dtype),
         );
     }

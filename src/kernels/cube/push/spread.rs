@@ -4,9 +4,10 @@ use burn::tensor::Shape;
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
-use super::reduce;
+use super::{reduce, runs};
 use crate::{
     kernels::cube::support::{
+        axis::RunTable,
         divide::divide,
         launch::{Indices, Output, buffer, element, lanes, real, strides, units},
         overlap::{Overlap, overlap},
@@ -53,8 +54,15 @@ pub(crate) fn spread(
     input: Option<CubeTensor>,
     moved: &Move,
     reducer: Reducer,
+    table: Option<&RunTable>,
     shape: &Shape,
 ) -> CubeTensor {
+    if let Some(table) = table {
+        return match input {
+            Some(input) => runs::among_ties(grad, &input, moved, reducer, table),
+            None => runs::evenly(grad, moved, table, shape),
+        };
+    }
     let output = Output::new(grad, shape, grad.dtype);
     match input {
         Some(input) => reduce::among_ties(grad, &input, moved, reducer, &output),

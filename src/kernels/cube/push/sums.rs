@@ -1,10 +1,13 @@
-//! A push that adds, laid over the strides of its input.
+//! A push for `short` or `long`, laid over the strides of its input.
 
 use burn::tensor::{DType, Shape};
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
-use super::preimage::{PushedAxesLaunch, PushedAxisLaunch, largest_preimage};
+use super::{
+    arithmetic::{ArithmeticLaunch, arithmetic},
+    preimage::{PushedAxesLaunch, PushedAxisLaunch, largest_preimage},
+};
 use crate::{
     kernels::cube::support::{
         axis::{AxesBuilder, RunTable},
@@ -13,7 +16,7 @@ use crate::{
         walk::lens,
     },
     layout::{MappedAxis, Source, Strides, sum_axes},
-    task::{AxisMap, Counter, Move, SubAxis},
+    task::{AxisMap, Counter, Move, Number, Reducer, SubAxis},
 };
 
 /// An axis of the result, with the counters of the windows that lie along it, if there are any.
@@ -25,8 +28,8 @@ pub(super) struct Sums<'a> {
     /// The result's shape and dtype.
     pub shape: &'a Shape,
     pub dtype: DType,
-    /// Whether each sum is divided by the number of its terms.
-    pub averages: bool,
+    reducer: Reducer,
+    of_no_terms: Number,
     /// The result's axes, merged and counted in loads.
     pub axes: Vec<SummedAxis>,
     /// The elements in one load, and in one store.
@@ -43,7 +46,7 @@ impl<'a> Sums<'a> {
         table: Option<&'a RunTable>,
         shape: &'a Shape,
         dtype: DType,
-        averages: bool,
+        reducer: Reducer,
     ) -> Self {
         let (strides, lanes) = (strides(input), lanes(input, input.dtype).min(lanes(input, dtype)));
         let mut axes = merged(unmerged(moved, &strides));
@@ -52,22 +55,41 @@ impl<'a> Sums<'a> {
         let positions = shape.num_elements() / loaded;
         let indices = Indices::new(&[input], shape.num_elements());
         let builder = AxesBuilder { indices, width: size_of::<u64>(), table, positions };
-        Self { input, shape, dtype, averages, axes, loaded, lanes, builder, strides }
+        let of_no_terms = moved.of_no_terms(reducer, input.dtype);
+        Self { input, shape, dtype, reducer, of_no_terms, axes, loaded, lanes, builder, strides }
+    }
+
+    /// Whether the terms are signed integers that are compared. Other integers go as unsigned ones,
+    /// whose sums wrap.
+    fn is_signed(&self) -> bool {
+        self.input.dtype.is_int() && matches!(self.reducer, Reducer::Maximum | Reducer::Minimum)
     }
 
     /// The dtype that the terms are added in.
     pub fn accumulator(&self) -> DType {
-        match self.input.dtype {
-            dtype if dtype.is_float() => real(dtype),
-            dtype if dtype.size() == 8 => DType::U64,
-            _ => DType::U32,
+        match (self.input.dtype, self.is_signed()) {
+            (dtype, _) if dtype.is_float() => real(dtype),
+            (DType::I64, true) => DType::I64,
+            (_, true) => DType::I32,
+            (dtype, false) if dtype.size() == 8 => DType::U64,
+            (_, false) => DType::U32,
         }
     }
 
-    /// The types that a shader loads, adds in and stores. Integers go as unsigned ones, which wrap.
+    /// The types that a shader loads, adds in and stores.
     pub fn elements(&self, stored: DType) -> [ElemType; 3] {
-        let dtypes = [self.input.dtype, self.accumulator(), stored];
-        dtypes.map(|dtype| element(if dtype.is_float() { dtype } else { unsigned(dtype) }))
+        [self.input.dtype, self.accumulator(), stored].map(|dtype| {
+            element(if dtype.is_float() || self.is_signed() { dtype } else { unsigned(dtype) })
+        })
+    }
+
+    pub fn arithmetic(&self) -> ArithmeticLaunch {
+        let dtype = element(self.accumulator());
+        let of_no_terms = match self.of_no_terms {
+            Number::Int(value) => InputScalar::new(value, dtype),
+            Number::Float(value) => InputScalar::new(value, dtype),
+        };
+        arithmetic(self.reducer, of_no_terms)
     }
 
     /// No sum has more terms.

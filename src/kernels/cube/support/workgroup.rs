@@ -7,6 +7,7 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
 use super::launch::bind;
+use crate::task::Reducer;
 
 /// No buffer, or one with an element for each unit of the launch.
 pub(crate) type Spill<A> = Sequence<Box<[A]>>;
@@ -29,6 +30,16 @@ pub(crate) enum Combine {
     Minimum,
 }
 
+impl From<Reducer> for Combine {
+    fn from(reducer: Reducer) -> Self {
+        match reducer {
+            Reducer::Sum | Reducer::Mean => Self::Sum,
+            Reducer::Maximum => Self::Maximum,
+            Reducer::Minimum => Self::Minimum,
+        }
+    }
+}
+
 /// A shader may assume that there is no NaN and compare accordingly, so this looks at the bits.
 #[cube]
 pub(crate) fn is_nan<A: Numeric>(value: A) -> bool {
@@ -44,6 +55,12 @@ pub(crate) fn combine<A: Numeric>(a: A, b: A, #[comptime] how: Combine) -> A {
         let better = if comptime![how == Combine::Maximum] { b > a } else { b < a };
         select(!is_nan::<A>(a) && (is_nan::<A>(b) || better), b, a)
     }
+}
+
+/// Whether `value` ties with the maximum or minimum that it went into. NaNs tie with each other.
+#[cube]
+pub(crate) fn ties<A: Numeric>(value: A, extreme: A) -> bool {
+    is_nan::<A>(value) || (!is_nan::<A>(extreme) && value == extreme)
 }
 
 /// The `value` of unit `from`. All `units` must call it together. With `uniform`, all must name

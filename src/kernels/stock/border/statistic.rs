@@ -50,12 +50,22 @@ pub(crate) fn ordered<B: Backend>(window: FloatTensor<B>, statistic: Statistic) 
         }
     };
     let value = B::float_mask_fill(value, any_nan, f64::NAN.into());
+    B::float_sub(value, B::float_sum_dim(carrier::<B>(window, values, weights), 1))
+}
 
-    // Subtracting this gives each element its weight as a gradient, and changes no value: it is 0,
-    // or else infinite or NaN where the value is so already.
+/// Terms whose sum, subtracted from a statistic, gives each element of `x` its weight as a gradient.
+/// `values` is `x`, detached and with 0 for NaN.
+///
+/// The sum changes no value: it is 0, or else infinite or NaN where the statistic is so already.
+pub(crate) fn carrier<B: Backend>(
+    x: FloatTensor<B>,
+    values: FloatTensor<B>,
+    weights: FloatTensor<B>,
+) -> FloatTensor<B> {
+    let bools = bool_dtype::<B>(&x.device());
     let infinite = B::float_equal_elem(B::float_abs(values.clone()), f64::INFINITY.into(), bools);
     let unused = B::float_equal_elem(weights.clone(), 0.into(), bools);
     let used = |x| B::float_mask_fill(x, unused.clone(), 0.into());
-    let zeros = B::float_sub(used(B::float_mask_fill(values, infinite, 0.into())), used(window));
-    B::float_sub(value, B::float_sum_dim(B::float_mul(zeros, weights), 1))
+    let zeros = B::float_sub(used(B::float_mask_fill(values, infinite, 0.into())), used(x));
+    B::float_mul(zeros, weights)
 }

@@ -1,9 +1,13 @@
 //! The push as stock ops. It is never a gradient here, since Burn's autodiff gives those.
 
 mod reduce;
+mod runs;
 
 use burn::{
-    backend::{Backend, TensorMetadata, tensor::FloatTensor},
+    backend::{
+        Backend, TensorMetadata,
+        tensor::{FloatTensor, IntTensor},
+    },
     tensor::IndexingUpdateOp,
 };
 
@@ -17,13 +21,21 @@ use crate::{
 };
 
 /// Whether stock ops cannot reduce these integers or bools as we do. In a debug build, some
-/// backends' integer sums panic where ours wrap.
-pub(super) fn needs_host(reducer: Reducer) -> bool {
-    reducer == Reducer::Sum
+/// backends' integer sums panic where ours wrap, and runs are reduced with float ops.
+pub(super) fn needs_host(moved: &Move, reducer: Reducer) -> bool {
+    reducer == Reducer::Sum || moved.has_runs()
 }
 
-/// The source's elements, in no particular shape.
-pub(super) fn run<B: Backend>(x: Operand<B>, moved: &Move, reducer: Reducer) -> Operand<B> {
+/// The source's elements, in no particular shape. `ends` is the table of a `Rule::Runs`.
+pub(super) fn run<B: Backend>(
+    x: Operand<B>,
+    moved: &Move,
+    reducer: Reducer,
+    ends: Option<IntTensor<B>>,
+) -> Operand<B> {
+    if let Some(ends) = ends {
+        return Operand::Float(runs::run::<B>(x.float(), moved, reducer, ends));
+    }
     if moved.only_regroups() {
         return reduce::run(x, reducer, &invert(&moved.sub_axes));
     }

@@ -7,7 +7,7 @@ use cubecl::prelude::*;
 use super::share::{Share, Shares};
 use crate::kernels::cube::support::{
     launch::UNITS,
-    workgroup::{Combine, Spill, combine, exchange, is_nan},
+    workgroup::{Combine, Spill, combine, exchange, ties},
 };
 
 /// The loads that a unit has in flight together.
@@ -108,10 +108,4 @@ fn add<A: Numeric>(
         seconds[lane] = select(ties::<A>(earlier, combined), seconds[lane], zero)
             + select(ties::<A>(value, combined), second, zero);
     }
-}
-
-/// Whether `value` ties with the maximum or minimum that it went into. NaNs tie with each other.
-#[cube]
-pub(super) fn ties<A: Numeric>(value: A, extreme: A) -> bool {
-    is_nan::<A>(value) || (!is_nan::<A>(extreme) && value == extreme)
 }

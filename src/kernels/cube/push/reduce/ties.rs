@@ -7,12 +7,13 @@ use super::{
     division::SPREAD,
     pass::Pass,
     share::{Shares, shares, walk_of},
-    tally::{Tally, tally, ties},
+    tally::{Tally, tally},
 };
 use crate::kernels::cube::support::{
     divide::divide,
     launch::{Output, buffer, element},
     walk::Walk,
+    workgroup::ties,
 };
 
 /// Finds each result and its ties again, unless `known` holds their tallies. Then each unit gives
