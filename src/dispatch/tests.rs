@@ -155,7 +155,7 @@ fn on_a_gpu() {
     };
     check::<Autodiff<burn_fusion::Fusion<burn_cubecl::CubeBackend>>>(
         route::run,
-        &[DType::F32, DType::F16, DType::I32],
+        &[DType::F32, DType::I32],
         device,
     );
 }

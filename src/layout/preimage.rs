@@ -77,7 +77,7 @@ pub(crate) fn push_axes(moved: &Move, strides: &[isize]) -> (SmallVec<[PushAxis;
     for (index, &map) in moved.maps.iter().enumerate() {
         let mut along: SmallVec<[&SubAxis; 4]> = moved.along(index).collect();
         let is_item = per_item && index == 0;
-        if map.is_keep() && !is_item && moved.is_partitioned(index) {
+        if !is_item && moved.is_regrouped(index) {
             along.sort_by_key(|s| s.from.rank());
             along.iter().for_each(|s| push_kept(&mut axes, s.len, stride(s), per_item));
         } else if moved.is_whole(index) {

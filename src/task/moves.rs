@@ -33,6 +33,8 @@ pub(crate) struct Move {
     pub maps: Vec<AxisMap>,
     /// From the slowest in the target to the fastest. Together they count through it once.
     pub sub_axes: Vec<SubAxis>,
+    /// Every layer asks for [`only_regroups`](Self::only_regroups), so it is worked out once.
+    only_regroups: bool,
 }
 
 /// Sub-axes that count together like the digits of a number, the fastest first. Together they take
@@ -58,7 +60,10 @@ impl Move {
         let is_whole = |map: &AxisMap| map.output == 1 && !map.is_keep();
         sub_axes.retain(|s| s.len != 1 || s.from != Place::ABSENT && is_whole(&maps[s.from.axis]));
         sub_axes.sort_unstable_by_key(|sub_axis| sub_axis.to.rank());
-        Self { maps, sub_axes }
+        let mut moved = Self { maps, sub_axes, only_regroups: false };
+        moved.only_regroups =
+            moved.keeps_axes() && (0..moved.maps.len()).all(|axis| moved.is_regrouped(axis));
+        moved
     }
 
     /// Maps each axis, and leaves it in its place.
@@ -114,7 +119,12 @@ impl Move {
 
     /// Whether the move is a pattern's: it maps no axis, and its sub-axes partition each.
     pub fn only_regroups(&self) -> bool {
-        self.keeps_axes() && (0..self.maps.len()).all(|axis| self.is_partitioned(axis))
+        self.only_regroups
+    }
+
+    /// Whether this axis is treated as a pattern's: it is kept, and its sub-axes partition it.
+    pub fn is_regrouped(&self, axis: usize) -> bool {
+        self.maps[axis].is_keep() && (self.is_whole(axis) || self.is_partitioned(axis))
     }
 
     /// Whether each mapped axis is an axis of the target, in the same place.

@@ -68,7 +68,7 @@ pub(crate) fn needs_host(kernel: &Kernel, dtype: DType, max_bytes: u64) -> bool 
 fn has_vast_windows(moved: &Move) -> bool {
     let is_vast = |axis: usize| {
         let map = &moved.maps[axis];
-        let is_plain = || moved.is_whole(axis) || map.is_keep() && moved.is_partitioned(axis);
+        let is_plain = || moved.is_whole(axis) || moved.is_regrouped(axis);
         !is_plain() && (map.output > MAX_NARROW_INDEX || !is_solvable(&moved.counters(axis)))
     };
     (0..moved.maps.len()).any(is_vast)

@@ -74,8 +74,7 @@ pub(crate) fn spread(
 fn evenly(grad: &CubeTensor, moved: &Move, output: &Output) {
     let indices = Indices::new(&[grad, &output.tensor], 0);
     let (size, lanes) = (grad.dtype.size(), lanes(grad, grad.dtype));
-    let is_shared = |axis: usize| !(moved.maps[axis].is_keep() && moved.is_partitioned(axis));
-    let shared: Vec<_> = (0..moved.maps.len()).filter(|&axis| is_shared(axis)).collect();
+    let shared: Vec<_> = (0..moved.maps.len()).filter(|&axis| !moved.is_regrouped(axis)).collect();
     let reads = Reads::sharing(&strides(grad), moved, &shared);
     let builder = SourceIndexBuilder::new(indices);
     // Wide loads could count a shared axis in vectors, and the windows count it in elements.

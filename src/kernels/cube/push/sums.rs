@@ -129,7 +129,7 @@ fn unmerged(moved: &Move, target: &[isize]) -> Vec<SummedAxis> {
         if moved.is_whole(axis) {
             let stride = moved.along(axis).next().map_or(0, |s| stride_of(s, target));
             axes.push((MappedAxis { map, stride }, None));
-        } else if map.is_keep() && moved.is_partitioned(axis) {
+        } else if moved.is_regrouped(axis) {
             let [digits, _] = moved.counters(axis);
             axes.extend(digits.0.iter().rev().map(|s| plain(AxisMap::keep(s.len), s)));
         } else {
