@@ -30,16 +30,26 @@ where
     f64: AsPrimitive<W>,
 {
     pub fn new(call: Call, sampling: &Sampling) -> Result<Self, Error> {
-        let ([input, output], most) = (sampling.lens, sampling.most_taps());
-        let mut band = Self::with_room(call, input, output, output.saturating_mul(most))?;
+        let band = Self::of_outputs(call, sampling, 0..sampling.lens[1])?;
+        if sampling.transposed { band.transposed(call) } else { Ok(band) }
+    }
+
+    /// The band of only these outputs, which it counts from 0. It is never transposed.
+    pub fn of_outputs(
+        call: Call,
+        sampling: &Sampling,
+        outputs: Range<usize>,
+    ) -> Result<Self, Error> {
+        let (input, count, most) = (sampling.lens[0], outputs.len(), sampling.most_taps());
+        let mut band = Self::with_room(call, input, count, count.saturating_mul(most))?;
         let mut scratch = call.reserve(most)?;
-        for p in 0..output {
+        for p in outputs {
             sampling.for_each_tap(p, &mut scratch, |index, weight| {
                 band.taps.push(Tap { index: index as u32, weight: weight.as_() });
             });
             band.end_output();
         }
-        if sampling.transposed { band.transposed(call) } else { Ok(band) }
+        Ok(band)
     }
 
     fn transposed(&self, call: Call) -> Result<Self, Error> {
@@ -119,6 +129,12 @@ impl<W> Band<W> {
     /// The most taps that an output has.
     pub fn most_taps(&self) -> usize {
         self.each(0..self.output()).map(<[_]>::len).max().unwrap_or(0)
+    }
+
+    /// The most inputs from an output's first tap to its last. It is 1 or more.
+    pub fn widest(&self) -> usize {
+        let span = |taps: &[Tap<W>]| Some((taps.last()?.index - taps[0].index) as usize + 1);
+        self.each(0..self.output()).filter_map(span).fold(1, usize::max)
     }
 
     /// The first tap of each output, then the second of each, and so on, up to the most that any

@@ -199,7 +199,7 @@ impl Rounding {
 
 impl Curve {
     /// The distance from which it is 0.
-    fn radius(self) -> f64 {
+    pub fn radius(self) -> f64 {
         match self {
             Self::Linear => 1.0,
             Self::Cubic(_) => 2.0,

@@ -276,7 +276,7 @@ fn vectors(device: &Device) {
     }
 }
 
-/// Runs the tests above again, with no instruction beyond those that the target always has.
+/// Runs the tests above again, and the resizes' loops, with no instruction beyond those that the target always has.
 fn portable_forms(device: &Device) {
     let name = std::thread::current().name().unwrap().to_owned();
     // The backends share their kernels, and only Flex has every dtype.
@@ -284,7 +284,8 @@ fn portable_forms(device: &Device) {
         return;
     }
     let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+    child.args(["resized::flex::random_resizes", "resize::properties::flex::every_loop"]);
     child.args(["cpu_paths::flex", "--skip", "portable_forms"]).env("SHAPEOPS_PORTABLE", "1");
     let output = child.output().unwrap();
-    assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 9 passed"), "{output:?}");
+    assert!(String::from_utf8_lossy(&output.stdout).contains("ok. 11 passed"), "{output:?}");
 }

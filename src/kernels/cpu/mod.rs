@@ -14,6 +14,7 @@ mod items;
 mod memory;
 #[forbid(unsafe_code)]
 mod output;
+#[forbid(unsafe_code)]
 mod prepare;
 mod pull;
 #[forbid(unsafe_code)]

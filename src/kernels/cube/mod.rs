@@ -52,9 +52,7 @@ pub(crate) fn needs_host(kernel: &Kernel, dtype: DType, max_bytes: u64) -> bool 
         Task::Pull(moved) | Task::Push(moved, _) | Task::Spread(moved, _) => {
             has_vast_windows(moved)
         }
-        Task::Resize(samplings) => {
-            !kernel.is_all_zeros() && resize::needs_host(kernel, samplings, dtype, max_bytes)
-        }
+        Task::Resize(samplings) => resize::needs_host(kernel, samplings, dtype, max_bytes),
         Task::Reshape
         | Task::Scan { .. }
         | Task::Constant { .. }

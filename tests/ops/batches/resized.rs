@@ -9,6 +9,8 @@ use crate::{check::numbers, paths::assert_takes, properties::for_all};
 matrix!(
     random_resizes,
     tall_images_cross_slabs,
+    wide_images_and_steep_shrinks,
+    a_flat_image_stays_flat,
     threads_do_not_change_the_result,
     a_long_row_shrinks_to_its_mean,
     a_huge_resize_costs_only_its_window
@@ -205,7 +207,7 @@ fn random_resizes(device: &Device) {
     let images = images().prop_filter("Pillow's order", |image| !image.is_too_distorted());
     let channels = select(&[1, 2, 3, 3, 3, 4, 5][..]);
     let calls = (vec(images, 1..4), [1..40usize, 1..40], channels, 0..1000u64);
-    assert_takes(device, &["images: resize each channel"], || {
+    assert_takes(device, &["images: sums in fixed point", "images: sums in f64"], || {
         for_all(device, calls, |(images, size, channels, seed)| match seed % 3 {
             0 => check::<u16>(&images, size, channels, seed, device),
             _ => check::<u8>(&images, size, channels, seed, device),
@@ -225,6 +227,37 @@ fn tall_images_cross_slabs(device: &Device) {
     check::<u8>(&[image], [2100, 300], 2, 1, device);
 }
 
+/// Rows that are resized in several parts, and shrinks whose weights have any number of bits.
+fn wide_images_and_steep_shrinks(device: &Device) {
+    let sizes = [
+        ([37, 700], [45, 931]),
+        ([70, 1500], [33, 421]),
+        ([3, 4090], [2, 2]),
+        ([1300, 3], [5, 40]),
+        ([2, 6200], [3, 3]),
+    ];
+    for (channels, (crop, resized)) in [3, 1, 4, 2, 3].into_iter().zip(sizes) {
+        let images = [ImageFilter::Bilinear, ImageFilter::Bicubic];
+        let images = images.map(|filter| Image::new(crop, resized, filter));
+        check::<u8>(&images, resized, channels, 1, device);
+        check::<u16>(&images, resized, channels, 1, device);
+    }
+}
+
+/// The weights add up to 1 however they are rounded, and the largest of them fits its type.
+fn a_flat_image_stays_flat(device: &Device) {
+    let pixels = vec![254u8; 4100];
+    let lens = (1..70).chain([127, 128, 255, 256, 511, 512, 2047, 2048, 4095, 4100]);
+    for filter in [ImageFilter::Bilinear, ImageFilter::Bicubic] {
+        for width in [1, 2, 3, 31] {
+            let view = |len| ImageView::new(&pixels[..len], [1, len, 1]).with_resize([1, width]);
+            let views: Vec<_> = lens.clone().map(|len| view(len).with_filter(filter)).collect();
+            let x = image_batch(&views, [1, width], &ImageOptions::new().with_scale(1.0), device);
+            assert!(x.into_data().iter::<f32>().all(|value| value == 254.0), "{filter:?}, {width}");
+        }
+    }
+}
+
 fn threads_do_not_change_the_result(device: &Device) {
     for filter in [ImageFilter::Bilinear, ImageFilter::Bicubic] {
         let image = Image { origin: [-5, 0], ..Image::new([431, 200], [203, 120], filter) };
@@ -240,7 +273,7 @@ fn threads_do_not_change_the_result(device: &Device) {
     }
 }
 
-/// Each weight is then too small for the library's 8-bit arithmetic.
+/// Each weight is then too small for fixed point.
 fn a_long_row_shrinks_to_its_mean(device: &Device) {
     let pixels = [100u8, 200].repeat(1 << 19);
     let views = [[1, 1 << 20, 1], [1 << 20, 1, 1]].map(|shape| ImageView::new(&pixels, shape));

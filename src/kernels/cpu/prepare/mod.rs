@@ -5,15 +5,13 @@
 //! on to the map while it is in the cache ([`Slabs`]). For a GPU all are made first, and then
 //! uploaded together ([`with_prepared`]).
 
-#[forbid(unsafe_code)]
+mod columns;
 mod pick;
-#[forbid(unsafe_code)]
 mod recipe;
-#[forbid(unsafe_code)]
 mod resample;
 mod rows;
-#[forbid(unsafe_code)]
 mod samples;
+mod weigh;
 
 use std::{
     ops::Range,
@@ -22,7 +20,7 @@ use std::{
 
 use self::{
     recipe::{Recipe, Workspace},
-    resample::GROUP,
+    resample::ROWS_AT_ONCE,
     samples::Samples,
 };
 use crate::{
@@ -34,7 +32,7 @@ use crate::{
 pub(super) struct Cost {
     /// The bytes of the images that are resized. With a small result, they are most of the work.
     pub bytes: usize,
-    /// A plane should be cut only at multiples of this, or both sides would resize the same rows.
+    /// A plane should be cut only at multiples of this, since rows are resized several at once.
     pub grain: usize,
 }
 
@@ -62,7 +60,7 @@ impl<'a, 'i> Slabs<'a, 'i> {
         let each = resized.map(|image| image.size[0] * image.size[1] * channels * sample.size());
         match each.fold(0, usize::saturating_add) {
             0 => Cost::NONE,
-            bytes => Cost { bytes, grain: size[1] * size[0].min(2 * GROUP) },
+            bytes => Cost { bytes, grain: size[1] * size[0].min(ROWS_AT_ONCE) },
         }
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{
     pick::{self, Picks, span},
-    resample::{self, GROUP, Resampler, whole_groups},
+    resample::{self, ROWS_AT_ONCE, Resampler},
     rows::PixelRows,
     samples::Samples,
 };
@@ -14,8 +14,8 @@ use crate::{
 };
 
 /// The bytes of a slab, with what lies between the axes of its resize. They should stay in a cache.
-/// A smaller slab costs more, since the weights of the columns are computed for each.
-const SLAB_BYTES: f64 = (1 << 20) as f64;
+/// A smaller slab costs more, where neighbouring ones both resize the rows that they share.
+const SLAB_BYTES: f64 = (512 << 10) as f64;
 
 /// The working memory of one thread.
 #[derive(Default)]
@@ -75,12 +75,10 @@ impl<'a> Recipe<'a> {
         let steps = if image.resized.is_none() || image.filter == ImageFilter::Nearest {
             Steps::Pick([picks(0)?, picks(1)?])
         } else if border.is_none() {
-            let used = [0, 1].map(|axis| shifted(&made[axis], image.origin[axis]));
-            Steps::Resample(resampler(used))
+            Steps::Resample(resampler(shifted(&made[1], image.origin[1])))
         } else {
             let picks = [picks(0)?, picks(1)?];
-            let used = picks.each_ref().map(|picks| span(&picks.indices));
-            Steps::ResampleAndPick(resampler(used), picks)
+            Steps::ResampleAndPick(resampler(span(&picks[1].indices)), picks)
         };
         Ok(Some(Self { image, sample, planes: images.channels / image.strides[1], made, steps }))
     }
@@ -90,13 +88,10 @@ impl<'a> Recipe<'a> {
         rows.len() * self.made[1].len() * self.pixel()
     }
 
-    /// Slabs that hold all the made rows among `rows`, and perhaps a few more at each end.
+    /// The made rows among `rows`, cut into slabs.
     pub fn slabs(&self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
         let made = &self.made[0];
-        let rows = match rows.start.max(made.start)..rows.end.min(made.end) {
-            rows if rows.is_empty() => 0..0,
-            rows => whole_groups(rows, made),
-        };
+        let rows = rows.start.max(made.start)..rows.end.min(made.end);
         let half_done = match &self.steps {
             Steps::Resample(resampler) | Steps::ResampleAndPick(resampler, _) => {
                 resampler.half_done_per_output()
@@ -104,7 +99,7 @@ impl<'a> Recipe<'a> {
             Steps::Pick(_) => 0.0,
         };
         let row = self.bytes(&(0..1)) as f64 * (self.planes as f64 + half_done);
-        let height = ((SLAB_BYTES / row) as usize).max(1).next_multiple_of(GROUP);
+        let height = ((SLAB_BYTES / row) as usize).max(1).next_multiple_of(ROWS_AT_ONCE);
         rows.clone().step_by(height).map(move |top| top..rows.end.min(top + height))
     }
 
@@ -129,8 +124,8 @@ impl<'a> Recipe<'a> {
                 pick::copy(image, [0, 0], &rows.indices[among_made], columns, to)
             }
             Steps::ResampleAndPick(resampler, [rows, columns]) => {
-                let (rows, used) = (&rows.indices[among_made], &resampler.used[1]);
-                let needed = resampler.whole_groups(span(rows));
+                let (rows, used) = (&rows.indices[among_made], &resampler.used);
+                let needed = span(rows);
                 let resized =
                     resized.take(call, needed.len().saturating_mul(used.len() * pixel))?;
                 resampler.run(call, image, needed.clone(), resized, resampling)?;

@@ -1,41 +1,40 @@
-//! Resizes some rows of an image with a filter that weighs samples, through `fast_image_resize`.
+//! Resizes some rows of an image with a filter that weighs samples, one axis after the other.
 //!
-//! The library is called for one axis at a time. So the order of the axes is ours to choose, and
-//! the rows can go in groups without the columns' weights being computed for each.
+//! Both axes are resized by one loop, which sums whole rows (`weigh.rs`). For the horizontal one, a
+//! few rows are first transposed (`columns.rs`), so that what was a pixel is a row of vectors. The
+//! loop therefore needs to know neither the axis nor the number of channels.
 
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use fast_image_resize::{
-    FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer,
-    images::TypedImage,
-    pixels::{U8, U8x3, U8x4, U16},
-};
 
-use super::{rows::PixelRows, samples::Samples};
+use super::{
+    columns,
+    rows::PixelRows,
+    samples::Samples,
+    weigh::{SampleWeights, TapRows},
+};
 use crate::{
     error::{Call, Error},
-    kernels::trace,
+    kernels::cpu::memory::vector::PAIR,
+    task::{Centres, Curve, Sampling, Weighing},
 };
 
-/// The library rounds the weights of a call by the largest among them. Rows therefore always go in
-/// the same groups of this many, so that the result does not depend on how threads share the work.
-pub(super) const GROUP: usize = 16;
+/// The rows of bytes that are resized horizontally at once. Fewer take just as long.
+pub(super) const ROWS_AT_ONCE: usize = PAIR;
 
-/// The weights for 8-bit samples have 21 bits. Beyond this many inputs for each output, their
-/// rounding could add up to half a level.
-const NARROW_SHRINKS_UP_TO: f64 = 2048.0;
+/// The columns that are made at a time, before or after their sums. The L1 cache holds both.
+const COLUMNS_AT_ONCE: usize = 384;
 
-/// What takes an 8-bit sample to 16 bits, from 255 to 65535.
-const WIDEN: u16 = 257;
-
-/// The memory between the steps.
+/// The memory between the steps, and the weights that were used last.
 #[derive(Default)]
 pub(super) struct ResampleBuffers {
     /// After the first axis.
     half_done: Samples,
-    /// One channel in 16 bits, before and after.
-    channel: [Samples; 2],
+    /// Before and after their sums.
+    columns: [Samples; 2],
+    /// The next slab of an image has the same horizontal weights, and the next plane both.
+    weights: [Option<SampleWeights>; 2],
 }
 
 /// How one axis is resized.
@@ -43,8 +42,7 @@ pub(super) struct ResampleBuffers {
 struct AxisResize {
     input: usize,
     output: usize,
-    /// How many pixels the filter reaches to each side, when it does not shrink.
-    support: f64,
+    curve: Curve,
 }
 
 impl AxisResize {
@@ -52,34 +50,41 @@ impl AxisResize {
         self.input as f64 / self.output as f64
     }
 
-    /// Where an output begins, in inputs.
-    fn edge(self, output: usize) -> f64 {
-        output as f64 * self.input as f64 / self.output as f64
-    }
-
-    /// The inputs that these outputs weigh.
+    /// A range that holds the inputs which these outputs weigh.
     fn reach(self, outputs: &Range<usize>) -> Range<usize> {
         let step = self.inputs_per_output();
-        let beyond = if step == 1.0 { 0.0 } else { self.support * step.max(1.0) - step / 2.0 };
-        let first = (self.edge(outputs.start) - beyond).floor().max(0.0) as usize;
-        first..((self.edge(outputs.end) + beyond).ceil() as usize).min(self.input)
+        let beyond = self.curve.radius() * step.max(1.0) - step / 2.0;
+        let [start, end] = [outputs.start, outputs.end].map(|output| output as f64 * step);
+        (start - beyond) as usize..((end + beyond) as usize + 1).min(self.input)
     }
 
-    /// The start and the length of what these outputs stand for, counted from their reach.
-    fn crop(self, outputs: &Range<usize>) -> [f64; 2] {
-        let first = self.reach(outputs).start as f64;
-        let [start, end] = [outputs.start, outputs.end].map(|output| self.edge(output) - first);
-        [start, end - start]
+    /// The weights of these outputs, which are made unless `kept` has them.
+    fn weights<'k>(
+        self,
+        call: Call,
+        outputs: &Range<usize>,
+        sample: usize,
+        kept: &'k mut Option<SampleWeights>,
+    ) -> Result<&'k SampleWeights, Error> {
+        let Self { input, output, curve } = self;
+        let centres = Centres::half_pixel(input as f64, output as f64);
+        let stretch = self.inputs_per_output().max(1.0);
+        let weighing = Weighing::Curve { centres, curve, stretch, exclude_outside: true };
+        let sampling = Sampling::new([input, output], weighing);
+        let weights = match kept.take() {
+            Some(weights) if weights.sampling == sampling && weights.outputs == *outputs => weights,
+            _ => SampleWeights::new(call, sampling, outputs.clone(), sample)?,
+        };
+        Ok(kept.insert(weights))
     }
 }
 
 /// The resize of one image.
 pub(super) struct Resampler {
-    filter: FilterType,
     vertical: AxisResize,
     horizontal: AxisResize,
-    /// The rows and the columns of the resized image that anything needs.
-    pub used: [Range<usize>; 2],
+    /// The columns of the resized image that anything needs.
+    pub used: Range<usize>,
     /// The bytes of a sample.
     sample: usize,
 }
@@ -89,19 +94,13 @@ impl Resampler {
     pub fn new(
         bicubic: bool,
         [input, output]: [[usize; 2]; 2],
-        used: [Range<usize>; 2],
+        used: Range<usize>,
         sample: usize,
     ) -> Self {
-        let (filter, support) =
-            if bicubic { (FilterType::CatmullRom, 2.0) } else { (FilterType::Bilinear, 1.0) };
+        let curve = if bicubic { Curve::Cubic(-0.5) } else { Curve::Linear };
         let [vertical, horizontal] =
-            [0, 1].map(|axis| AxisResize { input: input[axis], output: output[axis], support });
-        Self { filter, vertical, horizontal, used, sample }
-    }
-
-    /// Widens a range of the used rows to whole groups.
-    pub fn whole_groups(&self, rows: Range<usize>) -> Range<usize> {
-        whole_groups(rows, &self.used[0])
+            [0, 1].map(|axis| AxisResize { input: input[axis], output: output[axis], curve });
+        Self { vertical, horizontal, used, sample }
     }
 
     /// About how many pixels lie between the two axes, for each pixel of the result.
@@ -114,139 +113,80 @@ impl Resampler {
     /// than both images. Otherwise the horizontal pass, which costs more, gets the fewer rows.
     fn is_vertical_first(&self) -> bool {
         let [down, across] = [self.vertical, self.horizontal].map(AxisResize::inputs_per_output);
-        match self.filter {
-            FilterType::CatmullRom => down > 16.0 && across < 1.0 / 16.0,
-            _ => down > 1.0,
+        match self.vertical.curve {
+            Curve::Cubic(_) => down > 16.0 && across < 1.0 / 16.0,
+            Curve::Linear => down > 1.0,
         }
     }
 
-    /// Fills `to` with the used columns of these rows, which are whole groups.
+    /// Fills `to` with the used columns of these rows.
     pub fn run(
         &self,
         call: Call,
         image: PixelRows,
         rows: Range<usize>,
         to: &mut [u8],
-        buffers: &mut ResampleBuffers,
+        ResampleBuffers { half_done, columns, weights: [down, across] }: &mut ResampleBuffers,
     ) -> Result<(), Error> {
-        let from = image.part(self.vertical.reach(&rows), self.horizontal.reach(&self.used[1]));
-        let weights_suffice = [self.vertical, self.horizontal]
-            .iter()
-            .all(|axis| axis.inputs_per_output() <= NARROW_SHRINKS_UP_TO);
-        let half_done = &mut buffers.half_done;
-        match (self.sample, from.pixel) {
-            (1, 1) if weights_suffice => self.both_axes::<U8>(call, from, rows, to, half_done),
-            (1, 3) if weights_suffice => self.both_axes::<U8x3>(call, from, rows, to, half_done),
-            (1, 4) if weights_suffice => self.both_axes::<U8x4>(call, from, rows, to, half_done),
-            (2, 2) => self.both_axes::<U16>(call, from, rows, to, half_done),
-            _ => self.each_channel(call, from, rows, to, buffers),
-        }
-    }
-
-    /// Serves any pixel: takes one channel out at a time, and resizes it in 16 bits.
-    fn each_channel(
-        &self,
-        call: Call,
-        from: PixelRows,
-        rows: Range<usize>,
-        to: &mut [u8],
-        ResampleBuffers { half_done, channel: [before, after] }: &mut ResampleBuffers,
-    ) -> Result<(), Error> {
-        trace("images: resize each channel");
-        let (channels, [height, width]) = (from.pixel / self.sample, from.size);
-        let before = before.take(call, 2 * height * width)?;
-        let after = after.take(call, 2 * to.len() / from.pixel)?;
-        for channel in 0..channels {
-            for (index, line) in cast_slice_mut::<_, u16>(before).chunks_mut(width).enumerate() {
-                match self.sample {
-                    1 => line
-                        .iter_mut()
-                        .zip(from.row(index).chunks_exact(channels))
-                        .for_each(|(wide, pixel)| *wide = WIDEN * u16::from(pixel[channel])),
-                    _ => line
-                        .iter_mut()
-                        .zip(cast_slice(from.row(index)).chunks_exact(channels))
-                        .for_each(|(wide, pixel)| *wide = pixel[channel]),
-                }
-            }
-            let plane = PixelRows::dense(before, width, 2);
-            self.both_axes::<U16>(call, plane, rows.clone(), after, half_done)?;
-            let resized = cast_slice::<_, u16>(after).iter();
-            match self.sample {
-                1 => resized.zip(to.chunks_exact_mut(channels)).for_each(|(wide, pixel)| {
-                    pixel[channel] = (wide.saturating_add(WIDEN / 2) / WIDEN) as u8
-                }),
-                _ => resized
-                    .zip(cast_slice_mut(to).chunks_exact_mut(channels))
-                    .for_each(|(wide, pixel)| pixel[channel] = *wide),
-            }
-        }
-        Ok(())
-    }
-
-    /// `from` is what `rows` and the used columns reach.
-    fn both_axes<P: PixelTrait>(
-        &self,
-        call: Call,
-        from: PixelRows,
-        rows: Range<usize>,
-        to: &mut [u8],
-        half_done: &mut Samples,
-    ) -> Result<(), Error> {
-        let (pixel, width) = (from.pixel, self.used[1].len());
+        let down = self.vertical.weights(call, &rows, self.sample, down)?;
+        let across = self.horizontal.weights(call, &self.used, self.sample, across)?;
+        let reached = self.vertical.reach(&rows);
+        let from = image.part(reached.clone(), self.horizontal.reach(&self.used));
+        let vertically = |from: PixelRows, to: &mut [u8]| {
+            let PixelRows { bytes, size: [_, width], stride, pixel } = from;
+            let from = TapRows { bytes, first: reached.start, stride, len: width * pixel };
+            down.sum(from, rows.clone(), to)
+        };
+        let horizontally =
+            if self.sample == 1 { Self::horizontally::<1> } else { Self::horizontally::<2> };
         // On a 32-bit machine this may saturate, and is then refused.
-        let bytes = |height: usize, width: usize| height.saturating_mul(width * pixel);
+        let bytes = |height: usize, width: usize| height.saturating_mul(width * from.pixel);
         if self.is_vertical_first() {
             let half_done = half_done.take(call, bytes(rows.len(), from.size[1]))?;
-            self.vertically::<P>(from, rows, half_done);
-            self.horizontally::<P>(PixelRows::dense(half_done, from.size[1], pixel), to);
+            vertically(from, half_done);
+            let half_done = PixelRows::dense(half_done, from.size[1], from.pixel);
+            horizontally(self, call, across, half_done, to, columns)
         } else {
-            let half_done = half_done.take(call, bytes(from.size[0], width))?;
-            self.horizontally::<P>(from, half_done);
-            self.vertically::<P>(PixelRows::dense(half_done, width, pixel), rows, to);
+            let half_done = half_done.take(call, bytes(from.size[0], self.used.len()))?;
+            horizontally(self, call, across, from, half_done, columns)?;
+            vertically(PixelRows::dense(half_done, self.used.len(), from.pixel), to);
+            Ok(())
+        }
+    }
+
+    /// Resizes each row of `from`, which is what the used columns reach. A sample has `W` bytes.
+    fn horizontally<const W: usize>(
+        &self,
+        call: Call,
+        weights: &SampleWeights,
+        from: PixelRows,
+        to: &mut [u8],
+        [before, after]: &mut [Samples; 2],
+    ) -> Result<(), Error> {
+        let (used, pixel, channels) = (&self.used, from.pixel, from.pixel / W);
+        let (left, stride) = (self.horizontal.reach(used).start, used.len() * pixel);
+        let per_output = channels as f64 * self.horizontal.inputs_per_output().max(1.0);
+        let at_once =
+            ((COLUMNS_AT_ONCE as f64 / per_output) as usize).max(1).next_multiple_of(PAIR);
+        let bytes = |pixels: usize| columns::room_for(pixels * channels).saturating_mul(PAIR);
+
+        let blocks = to.chunks_mut(stride.saturating_mul(PAIR / W));
+        for (to, top) in blocks.zip((0..).step_by(PAIR / W)) {
+            for start in used.clone().step_by(at_once) {
+                let outputs = start..used.end.min(start + at_once);
+                let inputs = self.horizontal.reach(&outputs);
+                let before = before.take(call, bytes(inputs.len()))?;
+                let after = after.take(call, bytes(outputs.len()))?;
+
+                let part = from.part(top..from.size[0], inputs.start - left..inputs.end - left);
+                columns::from_rows::<W>(part, cast_slice_mut(before));
+                let len = channels * PAIR;
+                let pixels = TapRows { bytes: before, first: inputs.start, stride: len, len };
+                weights.sum(pixels, outputs.clone(), after);
+                let within = (start - used.start) * pixel..(outputs.end - used.start) * pixel;
+                columns::to_rows::<W>(cast_slice(after), to, stride, within);
+            }
         }
         Ok(())
     }
-
-    fn horizontally<P: PixelTrait>(&self, from: PixelRows, to: &mut [u8]) {
-        let (height, columns) = (from.size[0], &self.used[1]);
-        let crop = [[0.0, height as f64], self.horizontal.crop(columns)];
-        self.call_library::<P>(from, crop, [height, columns.len()], to);
-    }
-
-    fn vertically<P: PixelTrait>(&self, from: PixelRows, rows: Range<usize>, to: &mut [u8]) {
-        let (width, first) = (from.size[1], self.vertical.reach(&rows).start);
-        let groups = rows.clone().step_by(GROUP).map(|top| top..rows.end.min(top + GROUP));
-        for (group, to) in groups.zip(to.chunks_mut(GROUP * width * from.pixel)) {
-            let reach = self.vertical.reach(&group);
-            let from = from.part(reach.start - first..reach.end - first, 0..width);
-            let crop = [self.vertical.crop(&group), [0.0, width as f64]];
-            self.call_library::<P>(from, crop, [group.len(), width], to);
-        }
-    }
-
-    fn call_library<P: PixelTrait>(
-        &self,
-        from: PixelRows,
-        [[top, height], [left, width]]: [[f64; 2]; 2],
-        size: [usize; 2],
-        to: &mut [u8],
-    ) {
-        // A fourth channel need not be alpha, and torchvision does not weigh a tensor by it.
-        let options = ResizeOptions::new()
-            .resize_alg(ResizeAlg::Convolution(self.filter))
-            .use_alpha(false)
-            .crop(left, top, width, height);
-        let mut to = TypedImage::<P>::from_buffer(size[1] as u32, size[0] as u32, to)
-            .expect("the buffer holds the pixels");
-        Resizer::new()
-            .resize_typed(&from.typed(), &mut to, &options)
-            .expect("the crop lies inside its reach");
-    }
-}
-
-/// Widens `rows` to whole groups, which are counted from the start of `all`.
-pub(super) fn whole_groups(rows: Range<usize>, all: &Range<usize>) -> Range<usize> {
-    let start = rows.start - (rows.start - all.start) % GROUP;
-    start..all.end.min(start + (rows.end - start).next_multiple_of(GROUP))
 }

@@ -1,8 +1,6 @@
-//! A rectangle of pixels in someone else's buffer, in the form that `fast_image_resize` reads.
+//! A rectangle of pixels in someone else's buffer.
 
-use std::{marker::PhantomData, ops::Range};
-
-use fast_image_resize::{ImageView, PixelTrait};
+use std::ops::Range;
 
 /// Rows of pixels, with any gap between them. A pixel of a planar image is one sample.
 #[derive(Clone, Copy)]
@@ -32,36 +30,5 @@ impl<'a> PixelRows<'a> {
         assert!(rows.end <= self.size[0] && columns.end <= self.size[1]);
         let bytes = &self.bytes[rows.start * self.stride + columns.start * self.pixel..];
         Self { bytes, size: [rows.len(), columns.len()], ..*self }
-    }
-
-    /// The library's own views cannot have a stride that is not a whole number of pixels.
-    pub fn typed<P: PixelTrait>(self) -> impl ImageView<Pixel = P> {
-        assert_eq!(size_of::<P>(), self.pixel);
-        TypedRows(self, PhantomData)
-    }
-}
-
-struct TypedRows<'a, P>(PixelRows<'a>, PhantomData<P>);
-
-// SAFETY: the trait asks that no row be shorter than the width, and `iter_rows` checks that.
-unsafe impl<P: PixelTrait> ImageView for TypedRows<'_, P> {
-    type Pixel = P;
-
-    fn height(&self) -> u32 {
-        self.0.size[0] as u32
-    }
-
-    fn width(&self) -> u32 {
-        self.0.size[1] as u32
-    }
-
-    fn iter_rows(&self, first: u32) -> impl Iterator<Item = &[P]> {
-        (first as usize..self.0.size[0]).map(|index| {
-            // SAFETY: only the library's pixels are `PixelTrait`. Each is an array of numbers, for
-            // which any bytes are valid.
-            let (_, pixels, _) = unsafe { self.0.row(index).align_to() };
-            assert_eq!(pixels.len(), self.0.size[1], "samples are aligned");
-            pixels
-        })
     }
 }

@@ -13,7 +13,7 @@ use crate::{
         overread::{Overread, Overreader},
         vector::vectorized,
     },
-    task::{Band, Tap},
+    task::Band,
 };
 
 /// The outputs that are made together. Adding up their lanes then takes fewer shuffles.
@@ -37,8 +37,7 @@ impl<A> Dots<A> {
 impl<A: Real> Dots<A> {
     pub fn new(call: Call, band: &Band<A>) -> Result<Self, Error> {
         let (each, len) = (|| band.each(0..band.output()), band.output() + TOGETHER - 1);
-        let span = |taps: &[Tap<A>]| Some((taps.last()?.index - taps[0].index) as usize + 1);
-        let vectors = each().filter_map(span).fold(1, usize::max).div_ceil(LANES);
+        let vectors = band.widest().div_ceil(LANES);
         let (mut firsts, mut weights) =
             (call.reserve(len)?, call.reserve(len.saturating_mul(vectors))?);
         weights.resize(len * vectors, [A::zero(); LANES]);
