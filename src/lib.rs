@@ -3,6 +3,7 @@
 //! [docs/patterns.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/patterns.md
 //! [docs/batching.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/batching.md
 //! [docs/windows.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/windows.md
+//! [docs/splits.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/splits.md
 //! [docs/resize.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/resize.md
 //! [docs/semantics.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/semantics.md
 //! [docs/performance.md]: https://docs.rs/crate/burn-shapeops/latest/source/docs/performance.md
@@ -31,6 +32,7 @@ pub use dispatch::is_accelerated;
 pub use error::{Error, ErrorKind};
 pub use ops::{
     args::Integer,
+    contiguous::ContiguousExt,
     cyclic_shift::CyclicShiftExt,
     depth_space::{
         Block, BlockOrder, DepthSpaceExt, depth_to_space_output_shape, space_to_depth_output_shape,
@@ -42,6 +44,7 @@ pub use ops::{
         try_image_batch, try_image_batch_with_lengths, try_image_from_bytes, try_image_into_bytes,
     },
     lengths::Lengths,
+    list::TensorList,
     pad::{Border, Borders, Fill, PadExt, Pads, Widths, pad_output_shape},
     pattern::{PatternExt, PatternOp, Reduce, pattern_output_shape},
     repeat::{Counts, RepeatExt, repeat_output_shape},
@@ -49,10 +52,12 @@ pub use ops::{
         AspectPolicy, CoordinateMode, NearestMode, OnnxAttributes, Resize, ResizeExt, ResizeTo,
         Scale,
     },
+    sequences::{SequenceExt, Sequences},
+    side::Side,
     slice_sum::{SliceSumExt, Slices, slice_sum_output_shape},
+    split::{Packing, SplitExt, pack, rearrange_list, try_pack, try_rearrange_list},
     stack::{
-        Side, StackOptions, pad_stack, pad_stack_with_lengths, try_pad_stack,
-        try_pad_stack_with_lengths,
+        StackOptions, pad_stack, pad_stack_with_lengths, try_pad_stack, try_pad_stack_with_lengths,
     },
     windows::{
         WindowPadding, WindowSteps, Windows, WindowsExt, overlap_add_output_shape,
@@ -93,9 +98,10 @@ pub mod backend {
 /// The tensor methods and their arguments. Import it beside `burn::prelude::*`.
 pub mod prelude {
     pub use crate::{
-        BlockOrder, Border, CyclicShiftExt, DepthSpaceExt, ImageExt, ImageOptions, NormalizeExt,
-        PadExt, Pads, PatternExt, RepeatExt, Resize, ResizeExt, Scale, SliceSumExt, StackOptions,
-        Windows, WindowsExt, image_batch, image_from_bytes, image_into_bytes, pad_stack,
+        BlockOrder, Border, ContiguousExt, CyclicShiftExt, DepthSpaceExt, ImageExt, ImageOptions,
+        NormalizeExt, PadExt, Pads, PatternExt, RepeatExt, Resize, ResizeExt, Scale, SequenceExt,
+        SliceSumExt, SplitExt, StackOptions, Windows, WindowsExt, image_batch, image_from_bytes,
+        image_into_bytes, pack, pad_stack, rearrange_list,
     };
 }
 
@@ -118,3 +124,7 @@ struct BatchingGuide;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/windows.md")]
 struct WindowsGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/splits.md")]
+struct SplitsGuide;

@@ -1,4 +1,4 @@
-//! A list of tensors as an argument of a backend extension, which takes no `Vec`.
+//! A list of tensors as an argument or a result of a backend extension, which takes no `Vec`.
 
 use burn::backend::{
     Backend, BackendTensor, Dispatch, DispatchAutodiffContext, DispatchTensor, DispatchTensorKind,
@@ -7,8 +7,27 @@ use burn::backend::{
 
 use crate::operand::Operand;
 
-/// One or more tensors on the same device.
-pub struct Items<B: Backend>(pub(super) Vec<Operand<B>>);
+/// Tensors on one device, such as the parts of a whole. Some may be missing, but not all.
+pub struct Items<B: Backend>(pub(super) Vec<Option<Operand<B>>>);
+
+impl<B: Backend> Items<B> {
+    pub(super) fn all(items: impl IntoIterator<Item = Operand<B>>) -> Self {
+        Self(items.into_iter().map(Some).collect())
+    }
+
+    /// Those that are there.
+    pub(super) fn given(self) -> impl Iterator<Item = Operand<B>> {
+        self.0.into_iter().flatten()
+    }
+
+    pub(super) fn first(&self) -> &Operand<B> {
+        self.0.iter().flatten().next().expect("one is given")
+    }
+
+    pub(super) fn map<C: Backend>(self, mut f: impl FnMut(Operand<B>) -> Operand<C>) -> Items<C> {
+        Items(self.0.into_iter().map(|x| x.map(&mut f)).collect())
+    }
+}
 
 // A backend's tensor is no larger than `Dispatch`'s, so on the way in the list is reused.
 impl<B: Backend> ExtensionType<B> for Items<B> {
@@ -18,26 +37,26 @@ impl<B: Backend> ExtensionType<B> for Items<B> {
     where
         F: Fn(BackendTensor<B>) -> DispatchTensorKind,
     {
-        Items(self.0.into_iter().map(|x| x.map_to_dispatch(&map_kind, autodiff)).collect())
+        self.map(|x| x.map_to_dispatch(&map_kind, autodiff))
     }
 
-    fn map_from_dispatch<F>(Items(items): Self::Target, unwrap_kind: F) -> Self
+    fn map_from_dispatch<F>(items: Self::Target, unwrap_kind: F) -> Self
     where
         F: Fn(DispatchTensor) -> BackendTensor<B>,
     {
-        Self(items.into_iter().map(|x| Operand::map_from_dispatch(x, &unwrap_kind)).collect())
+        items.map(|x| Operand::map_from_dispatch(x, &unwrap_kind))
     }
 
-    fn routing_tensor(Items(items): &Self::Target) -> Option<&DispatchTensor> {
-        items.first().and_then(Operand::<B>::routing_tensor)
+    fn routing_tensor(items: &Self::Target) -> Option<&DispatchTensor> {
+        Operand::<B>::routing_tensor(items.first())
     }
 
-    fn routing_float_tensor(Items(items): &Self::Target) -> Option<&DispatchTensor> {
-        items.first().and_then(Operand::<B>::routing_float_tensor)
+    fn routing_float_tensor(items: &Self::Target) -> Option<&DispatchTensor> {
+        Operand::<B>::routing_float_tensor(items.first())
     }
 
     fn autodiff_context(Items(items): &Self::Target) -> DispatchAutodiffContext {
-        let contexts = items.iter().map(Operand::<B>::autodiff_context);
+        let contexts = items.iter().flatten().map(Operand::<B>::autodiff_context);
         contexts.fold(DispatchAutodiffContext::Disabled, DispatchAutodiffContext::merge)
     }
 }

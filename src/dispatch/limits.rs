@@ -6,7 +6,7 @@ use super::device::DeviceKind;
 use crate::{
     capacity,
     error::{Call, Error},
-    task::{Kernel, Rule},
+    task::Kernel,
 };
 
 /// Our CPU kernels fail cleanly by themselves. From this size on the allocator is asked ahead all
@@ -14,7 +14,7 @@ use crate::{
 const ASK_AHEAD_FROM: u128 = 1 << 30;
 
 pub(super) fn check_kernel(kind: DeviceKind, kernel: &Kernel, dtype: DType) -> Result<(), Error> {
-    let has_runs = || kernel.task.maps().iter().any(|map| matches!(map.rule, Rule::Runs { .. }));
+    let has_runs = || kernel.task.maps().iter().any(|map| map.table_len().is_some());
     let kind = match kind {
         // A GPU's table has 32-bit entries, and two of them must add up without overflow.
         DeviceKind::Gpu { max_bytes, max_elements } if has_runs() => {

@@ -9,10 +9,10 @@ mod items;
 mod limits;
 #[cfg(any(feature = "flex", feature = "ndarray", feature = "cube"))]
 mod native;
+pub(crate) mod parts;
 pub(crate) mod pixels;
 mod primitives;
 pub(crate) mod route;
-pub(crate) mod stack;
 #[cfg(all(test, feature = "flex"))]
 mod tests;
 

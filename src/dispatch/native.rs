@@ -1,81 +1,100 @@
 //! [`Primitives`] for the backends that have kernels of ours.
 #![allow(deprecated, reason = "Burn has deprecated NdArray")]
 
-use burn::backend::{Backend, TensorMetadata};
+use burn::backend::TensorMetadata;
 
 use super::{items::Items, primitives::Primitives};
 use crate::{
     error::OrPanic,
     kernels,
-    layout::Order,
     operand::Operand,
-    task::{Extra, Kernel, Stack},
+    task::{Extra, Kernel, Parts},
 };
 
-/// Has `run` run the kernel, with its axes in `order` if there is one.
+/// Runs a kernel on a CPU, where every result is contiguous.
+///
+/// An input whose last axis is not the fastest in memory would be slow to read. So it is transposed
+/// in a pass apart, or the kernel runs in its order and the result is, whichever is the smaller.
+#[cfg(any(feature = "flex", feature = "ndarray"))]
 #[inline]
-fn launch<B, T>(
-    kernel: &Kernel,
-    x: Operand<B>,
-    extra: Extra<Operand<B>>,
-    order: impl FnOnce(&Kernel, &T) -> Option<Order>,
-    run: impl FnOnce(&Kernel, T, Extra<T>) -> T,
-) -> Operand<B>
+fn cpu<B, T>(kernel: &Kernel, x: Operand<B>, extra: Extra<Operand<B>>) -> Operand<B>
 where
-    B: Backend<FloatTensorPrimitive = T, IntTensorPrimitive = T, BoolTensorPrimitive = T>,
-    T: TensorMetadata,
+    B: burn::backend::Backend<
+            FloatTensorPrimitive = T,
+            IntTensorPrimitive = T,
+            BoolTensorPrimitive = T,
+        >,
+    T: TensorMetadata + kernels::cpu::HostTensor,
 {
     let run = |kernel: &Kernel, x: Operand<B>, extra: Extra<Operand<B>>| {
-        Operand::from_any(run(kernel, x.into_any(), extra.map(Operand::into_any)))
+        Operand::from_any(kernels::cpu::run(kernel, x.into_any(), extra.map(Operand::into_any)))
     };
-    let Some(order) = order(kernel, x.as_any()).filter(|_| !kernel.is_all_zeros()) else {
+    let order = kernels::cpu::order(kernel, x.as_any());
+    let Some(order) = order.filter(|_| !kernel.is_all_zeros()) else {
         return run(kernel, x, extra);
+    };
+    let dense = |x: Operand<B>| {
+        run(
+            &Kernel::new(kernel.op, x.shape(), x.shape(), crate::task::Task::Reshape),
+            x,
+            Extra::None,
+        )
     };
     let extra = match extra {
         Extra::Addend(addend) => Extra::Addend(addend.permute(&order.0)),
+        _ if kernel.input.num_elements() <= kernel.output.num_elements() => {
+            return run(kernel, dense(x), extra);
+        }
         Extra::None | Extra::RunEnds(_) | Extra::Saved(_) | Extra::SavedAndRunEnds(..) => extra,
     };
-    run(&order.permuted(kernel), x.permute(&order.0), extra).permute(&order.back())
+    dense(run(&order.permuted(kernel), x.permute(&order.0), extra).permute(&order.back()))
 }
 
-/// Implements [`Primitives`] for a backend that has one tensor type for all kinds, from the `order`,
-/// the `run` and the `stack` of its folder in `kernels`.
+#[cfg(feature = "cube")]
+fn cube(
+    kernel: &Kernel,
+    x: Operand<burn_cubecl::CubeBackend>,
+    extra: Extra<Operand<burn_cubecl::CubeBackend>>,
+) -> Operand<burn_cubecl::CubeBackend> {
+    Operand::from_any(kernels::cube::run(kernel, x.into_any(), extra.map(Operand::into_any)))
+}
+
+/// Implements [`Primitives`] for a backend that has one tensor type for all kinds. `$folder` names
+/// its function above, and its folder in `kernels`, which has a `join` and a `split`.
 macro_rules! native {
-    ($backend:ty, $folder:ident, $order:expr) => {
+    ($backend:ty, $folder:ident) => {
         impl Primitives for $backend {
             fn launch(x: Operand<Self>, kernel: &Kernel) -> Operand<Self> {
-                launch(kernel, x, Extra::None, $order, kernels::$folder::run)
+                $folder(kernel, x, Extra::None)
             }
 
-            fn launch_with(
-                x: Operand<Self>,
-                Items(extra): Items<Self>,
-                kernel: &Kernel,
-            ) -> Operand<Self> {
-                let extra = kernel.extra().filled_with(extra);
-                launch(kernel, x, extra, $order, kernels::$folder::run)
+            fn launch_with(x: Operand<Self>, extra: Items<Self>, kernel: &Kernel) -> Operand<Self> {
+                $folder(kernel, x, kernel.extra().filled_with(extra.given()))
             }
 
-            fn launch_stack(Items(items): Items<Self>, stack: &Stack) -> Operand<Self> {
-                if stack.output.contains(&0) {
-                    let (dtype, device) = (items[0].dtype(), items[0].device());
-                    return Operand::zeros(stack.output.clone(), dtype, &device);
+            fn launch_join(items: Items<Self>, parts: &Parts) -> Operand<Self> {
+                if parts.whole.contains(&0) {
+                    let (dtype, device) = (items.first().dtype(), items.first().device());
+                    return Operand::zeros(parts.whole.clone(), dtype, &device);
                 }
-                let items: Vec<_> = items.into_iter().map(Operand::into_any).collect();
-                Operand::from_any(kernels::$folder::stack(stack, &items).or_panic())
+                let items: Vec<_> = items.0.into_iter().map(|x| x.map(Operand::into_any)).collect();
+                Operand::from_any(kernels::$folder::join(parts, &items).or_panic())
+            }
+
+            fn launch_split(x: Operand<Self>, parts: &Parts, wanted: &[bool]) -> Items<Self> {
+                let items = kernels::$folder::split(parts, x.into_any(), wanted).or_panic();
+                Items(items.into_iter().map(|x| x.map(Operand::from_any)).collect())
             }
         }
     };
 }
 
 #[cfg(feature = "flex")]
-native!(burn_flex::Flex, cpu, kernels::cpu::order);
-// Some of NdArray's own ops, such as `scatter_nd`, take only contiguous tensors.
+native!(burn_flex::Flex, cpu);
 #[cfg(feature = "ndarray")]
-native!(burn_ndarray::NdArray, cpu, |_, _| None);
-// The GPU orders a kernel's axes itself, since not every order is safe to hand to Burn there.
+native!(burn_ndarray::NdArray, cpu);
 #[cfg(feature = "cube")]
-native!(burn_cubecl::CubeBackend, cube, |_, _| None);
+native!(burn_cubecl::CubeBackend, cube);
 
 #[cfg(all(test, feature = "flex"))]
 mod tests {
@@ -93,12 +112,8 @@ mod tests {
     }
 
     #[test]
-    fn channels_stay_last_in_memory() {
-        assert_eq!(repeated_strides([3, 4, 2], [2, 0, 1]), [1, 8, 2]);
-    }
-
-    #[test]
-    fn whole_rows_give_a_contiguous_result() {
+    fn every_memory_order_gives_a_contiguous_result() {
+        assert_eq!(repeated_strides([3, 4, 2], [2, 0, 1]), [24, 4, 1]);
         assert_eq!(repeated_strides([3, 2, 4], [1, 0, 2]), [24, 4, 1]);
     }
 }

@@ -10,7 +10,7 @@ use burn::backend::{Backend, backend_extension};
 use super::{device::KnownDevice, items::Items};
 use crate::{
     operand::Operand,
-    task::{Kernel, Stack},
+    task::{Kernel, Parts},
 };
 
 /// What a backend supplies. Call it through `route`, which does the checks.
@@ -34,6 +34,15 @@ pub trait Primitives: Backend<Device: KnownDevice> {
         kernel: &Kernel,
     ) -> Operand<Self>;
 
+    /// A part that is missing gives zeros.
     #[doc(hidden)]
-    fn launch_stack(#[extension_type] items: Items<Self>, stack: &Stack) -> Operand<Self>;
+    fn launch_join(#[extension_type] items: Items<Self>, parts: &Parts) -> Operand<Self>;
+
+    /// Gives the parts that are `wanted`.
+    #[doc(hidden)]
+    fn launch_split(
+        #[extension_type] x: Operand<Self>,
+        parts: &Parts,
+        wanted: &[bool],
+    ) -> Items<Self>;
 }

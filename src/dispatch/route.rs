@@ -19,7 +19,7 @@ use crate::{
     error::{Call, Error, OrPanic, ensure},
     kernels::stock,
     operand::Operand,
-    task::{Extra, Kernel},
+    task::{Density, Extra, Kernel},
 };
 
 /// Runs a kernel that takes no tensor but its input.
@@ -37,10 +37,11 @@ pub(crate) fn run<B: Primitives>(
     extra: Extra<Operand<B>>,
 ) -> Operand<B> {
     let kind = check(kernel, &x, extra.as_ref()).or_panic();
-    // Burn's own ops fail on some layouts: of any rank on NdArray, and from rank 3 on a GPU. No result
-    // may have one of those, so even an identity may have to copy.
-    let any_layout_serves = kind != DeviceKind::Cpu && x.rank() < 3 || kernel.is_all_zeros();
-    if kernel.is_identity() && any_layout_serves {
+    // Even an identity may have to copy: a CPU's results are contiguous, and on a GPU Burn's own ops
+    // misread some layouts from rank 3 on.
+    let any_layout_serves =
+        kind != DeviceKind::Cpu && x.rank() < 3 && kernel.density != Density::Always;
+    if kernel.is_identity() && (any_layout_serves || kernel.is_all_zeros()) {
         return x;
     }
     // Autodiff records a float op and comes back here with its inner backend, so the host waits.
@@ -62,7 +63,7 @@ pub(crate) fn run<B: Primitives>(
         }
         DeviceKind::Cpu | DeviceKind::Gpu { .. } => match extra {
             Extra::None => B::launch(x, kernel),
-            extra => B::launch_with(x, Items(extra.tensors().collect()), kernel),
+            extra => B::launch_with(x, Items::all(extra.tensors()), kernel),
         },
     }
 }

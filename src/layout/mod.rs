@@ -1,13 +1,15 @@
 //! Stride algebra: how a task's axes lie over memory. It reads and writes no element.
 #![cfg_attr(
-    not(any(feature = "flex", feature = "cube")),
-    allow(dead_code, unused_imports, reason = "only Flex and the GPUs keep a memory order")
+    not(feature = "cube"),
+    allow(dead_code, unused_imports, reason = "only a GPU returns strided views")
 )]
 
 mod layers;
 mod merge;
 mod nest;
 mod order;
+#[cfg(any(feature = "flex", feature = "ndarray", feature = "cube"))]
+mod parts;
 mod preimage;
 mod rows;
 mod source;

@@ -7,11 +7,11 @@ use super::{
     space::{Axis, Space},
     strides::{self, Strides},
 };
-use crate::task::{AxisMap, Edge, Kernel, Move, Padding, Place, Rule, SubAxis};
+use crate::task::{AxisMap, Density, Edge, Kernel, Move, Padding, Place, Rule, SubAxis};
 
 /// A move, applied to an input's strides.
 ///
-/// Slices and repeats have become strides, so an axis is kept, padded from its index 0, or in runs.
+/// Slices and repeats have become strides, so an axis is kept, padded from its index 0, or has a table.
 #[derive(Clone, Debug)]
 pub(crate) struct Source {
     pub offset: isize,
@@ -47,7 +47,9 @@ impl MappedAxis {
                 Edge::Constant(_) | Edge::Wrap => Some([start, before, kept]),
                 Edge::Replicate | Edge::Reflect | Edge::Symmetric => return None,
             },
-            Rule::Slice { .. } | Rule::Repeat { .. } | Rule::Runs { .. } => return None,
+            Rule::Slice { .. } | Rule::Repeat { .. } | Rule::Runs { .. } | Rule::Sequences(_) => {
+                return None;
+            }
         };
         Some(
             [&mut self.map.input, &mut self.map.output]
@@ -100,7 +102,7 @@ impl Source {
                 _ if from == Place::ABSENT => 0,
                 Rule::Keep => from.step as isize,
                 Rule::Slice { step, .. } => from.step as isize * step,
-                Rule::Repeat { .. } | Rule::Runs { .. } | Rule::Pad { .. } => {
+                Rule::Repeat { .. } | Rule::Runs { .. } | Rule::Pad { .. } | Rule::Sequences(_) => {
                     source.push(map, stride);
                     continue;
                 }
@@ -108,12 +110,6 @@ impl Source {
             merge::push(&mut source.axes, MappedAxis::direct(len, stride * step));
         }
         source
-    }
-
-    #[inline]
-    pub fn shuffle(offset: isize, strides: &[isize], sub_axes: &[SubAxis]) -> Self {
-        let axis = |s: &SubAxis| (s.len, strides[s.from.axis] * s.from.step as isize);
-        Self::view(offset, sub_axes.iter().map(axis))
     }
 
     #[inline]
@@ -128,7 +124,9 @@ impl Source {
     pub fn push(&mut self, map: &AxisMap, stride: isize) {
         let mut push = |axis| merge::push(&mut self.axes, axis);
         match map.rule {
-            Rule::Keep | Rule::Runs { .. } => push(MappedAxis { map: *map, stride }),
+            Rule::Keep | Rule::Runs { .. } | Rule::Sequences(_) => {
+                push(MappedAxis { map: *map, stride })
+            }
             Rule::Slice { start, step } => {
                 self.offset += start as isize * stride;
                 push(MappedAxis::direct(map.output, stride * step));
@@ -161,11 +159,20 @@ impl Source {
         self.axes.iter().all(MappedAxis::is_direct)
     }
 
+    /// Whether it reads one stretch of memory, from its start to its end.
+    pub fn is_one_run(&self) -> bool {
+        self.is_direct() && matches!(&self.axes[..], [] | [MappedAxis { stride: 1, .. }])
+    }
+
     /// [`as_view`](Self::as_view) of the kernel's output, unless it has to stay contiguous. `input`
     /// gives all of its input, in order.
     #[inline]
     pub fn as_result(&self, kernel: &Kernel, input: impl FnOnce() -> Self) -> Option<Strides> {
-        let copied = kernel.stays_contiguous && self.axes.len() > 1 && input().axes.len() < 2;
+        let copied = match kernel.density {
+            Density::Optional => false,
+            Density::Kept => self.axes.len() > 1 && input().axes.len() < 2,
+            Density::Always => !self.is_one_run(),
+        };
         (!copied).then(|| self.as_view(&kernel.output))?
     }
 

@@ -1,6 +1,6 @@
 //! Checks and conversions that the families share.
 
-use burn::tensor::Shape;
+use burn::tensor::{DType, Shape, TensorData};
 use smallvec::SmallVec;
 
 use crate::error::{Call, Error, ensure};
@@ -69,6 +69,14 @@ macro_rules! from_lists {
 }
 pub(crate) use from_lists;
 
+/// The integers of a tensor that was read back, exactly.
+pub(crate) fn widened(data: &TensorData) -> Box<dyn Iterator<Item = i128> + '_> {
+    match data.dtype() {
+        DType::U64 => Box::new(data.iter::<u64>().map(i128::from)),
+        _ => Box::new(data.iter::<i64>().map(i128::from)),
+    }
+}
+
 impl Call<'_> {
     /// Resolves a possibly negative `dim` against the input's rank.
     pub fn axis(self, dim: isize) -> Result<usize, Error> {
@@ -110,6 +118,28 @@ impl Call<'_> {
                 lens.collect::<Vec<_>>()
             ))),
         }
+    }
+
+    /// Refuses a result of this shape, unless it has the rank that the caller's type says.
+    pub fn check_rank(self, output: &[usize], rank: usize) -> Result<(), Error> {
+        ensure!(self, output.len() == rank, "the result {output:?} does not have rank {rank}");
+        Ok(())
+    }
+
+    /// Adds up `values`, each of which is a `name` and must not be negative. Returns the total after
+    /// each, and the last total exactly. The caller must check that it is not too large.
+    pub fn running_total(
+        self,
+        name: &str,
+        values: impl ExactSizeIterator<Item = i128>,
+    ) -> Result<(Vec<i64>, i128), Error> {
+        let (mut ends, mut total) = (self.reserve(values.len())?, 0i128);
+        for (index, value) in values.enumerate() {
+            ensure!(self, value >= 0, "{name} {value} at index {index} is negative");
+            total = total.saturating_add(value);
+            ends.push(total as i64);
+        }
+        Ok((ends, total))
     }
 
     /// Refuses an input shape, given from outside, that no tensor could have.

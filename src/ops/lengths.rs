@@ -1,12 +1,13 @@
 //! Where the items of a padded batch lie, as lengths or as a mask.
 
-use std::{ops::Range, sync::Arc};
+use std::{fmt::Display, ops::Range, sync::Arc};
 
 use burn::{
     backend::{Dispatch, DispatchTensor, TensorMetadata},
     tensor::{AsIndex, Bool, DType, Device, Int, Shape, Tensor},
 };
 
+use super::side::Side;
 use crate::{
     dispatch::{KnownDevice, Operand, route},
     error::{Call, Error, OrPanic, ensure},
@@ -15,8 +16,8 @@ use crate::{
 
 /// How much of a padded batch its items take up, along each axis but the first.
 ///
-/// The `*_with_lengths` forms of the batch ops return it. Its methods take the axes of the batch,
-/// and make their tensors on its device without reading anything back.
+/// `pad_packed` and the `*_with_lengths` forms of the batch ops return it. Its methods take the axes
+/// of the batch, and make their tensors on its device without reading anything back.
 ///
 /// ```
 /// use burn::prelude::*;
@@ -33,7 +34,7 @@ pub struct Lengths {
     op: &'static str,
     batch: Shape,
     device: Device,
-    spans: Spans,
+    pub(super) spans: Spans,
 }
 
 /// Where the items lie in a batch.
@@ -44,6 +45,9 @@ pub(super) enum Spans {
     /// Only this axis is padded, at its end, and only the device knows by how much. The lengths have
     /// shape `[N, 1]`, and the dtype that the device's kernels take run ends in. `None` means all 0.
     Ragged { axis: usize, lengths: Option<Box<DispatchTensor>> },
+    /// Axis 1 holds sequences that were packed into `total` rows, and only the device knows their
+    /// `ends` there. Along each other axis, all items have the same span, which `item` lists.
+    Packed { ends: Box<DispatchTensor>, total: usize, before: bool, item: Vec<Range<usize>> },
 }
 
 impl Spans {
@@ -77,7 +81,47 @@ impl Lengths {
             let dtype = self.device.settings().int_dtype.into();
             return Tensor::from_dispatch(self.constant(lengths, [count].into(), dtype).int());
         };
-        let lengths = Tensor::<2, Int>::from_dispatch(lengths).reshape([count]);
+        self.for_the_caller(Tensor::<2, Int>::from_dispatch(lengths).reshape([count]))
+    }
+
+    /// Where each item begins once the items are laid end to end along axis 1, and then where the
+    /// last one ends. Variable-length attention takes this as its `cu_seqlens`.
+    ///
+    /// # Panics
+    ///
+    /// If the batch is too large for the device's integers to count its rows.
+    #[track_caller]
+    pub fn offsets(&self) -> Tensor<1, Int> {
+        let (count, dtype) = (self.batch[0], DType::from(self.device.settings().int_dtype));
+        if let Some(spans) = self.listed() {
+            let ends = spans.scan(0, |end, span| {
+                *end += span.len();
+                Some(*end)
+            });
+            let offsets: Vec<_> = std::iter::once(0).chain(ends).collect();
+            self.check_countable("the total", offsets[count]).or_panic();
+            let offsets = offsets.into_iter().map(|offset| offset as i64);
+            return Tensor::from_dispatch(self.constant(offsets, [count + 1].into(), dtype).int());
+        }
+        let ends = match &self.spans {
+            Spans::Packed { ends, total, .. } => {
+                self.check_countable("the total", *total).or_panic();
+                Operand::Int((**ends).clone())
+            }
+            Spans::Known(_) | Spans::Ragged { .. } => {
+                let limit = count * self.batch[1];
+                self.check_countable("the most that the total can be", limit).or_panic();
+                let dtype = route::run_end_dtype::<Dispatch>(self.device.as_dispatch());
+                let scan = Task::Scan { limit, dtype };
+                let scan = Kernel::new(self.op, [count].into(), [count].into(), scan);
+                route::unary(&scan, Operand::Int(self.along(1).into_dispatch()))
+            }
+        };
+        self.for_the_caller(Tensor::from_dispatch(self.after_zero(ends, count).int()))
+    }
+
+    /// Gives integers that the kernels worked with the device's usual dtype.
+    fn for_the_caller(&self, lengths: Tensor<1, Int>) -> Tensor<1, Int> {
         let lengths = lengths.cast(self.device.settings().int_dtype);
         // The counts were added up without autodiff. The result needs the batch's, and its way of
         // checkpointing too, or Burn refuses an op on the two.
@@ -162,7 +206,13 @@ impl Lengths {
     fn run_ends(&self, axis: usize) -> Operand<Dispatch> {
         let (count, len) = (self.batch[0], self.batch[axis]);
         if let Some(lengths) = self.on_device(axis) {
-            return self.between(Operand::Int(lengths), 1, [0, len as u64]);
+            let Spans::Packed { before: true, .. } = self.spans else {
+                return self.between(Operand::Int(lengths), 1, [0, len as u64]);
+            };
+            let lengths = Tensor::<2, Int>::from_dispatch(lengths);
+            let starts = lengths.full_like(len as i64) - lengths;
+            let ends = AxisMap::pad(1, 3, 0, Padding::new(0, 1, Edge::Constant([len as u64; 2])));
+            return self.gather(Operand::Int(starts.into_dispatch()), 1, ends, Extra::None);
         }
         let spans = (0..count).map(|item| self.known(item, axis));
         let ends = spans.flat_map(|span| [span.start, span.end, len].map(|end| end as i64));
@@ -188,6 +238,12 @@ impl Lengths {
         self.gather(x, axis, map, Extra::None)
     }
 
+    /// A zero, and then the first `kept` of these ends.
+    fn after_zero(&self, ends: Operand<Dispatch>, kept: usize) -> Operand<Dispatch> {
+        let padding = Padding::new(1, kept, Edge::Constant([0; 2]));
+        self.gather(ends, 0, AxisMap::pad(self.batch[0], kept + 1, 0, padding), Extra::None)
+    }
+
     fn gather(
         &self,
         x: Operand<Dispatch>,
@@ -207,12 +263,18 @@ impl Lengths {
 
     /// [`Self::axis`], if the device can hold a length along it for each item.
     fn countable_axis(&self, dim: isize) -> Result<usize, Error> {
-        let (axis, dtype) = (self.axis(dim)?, DType::from(self.device.settings().int_dtype));
-        let (len, bits) = (self.batch[axis], 8 * dtype.size() - usize::from(dtype.is_int()));
-        let call = Call::new(self.op, &self.batch);
-        ensure!(call, (len as u128) < 1 << bits, "the length {len} of dim {dim} exceeds {dtype:?}");
-        self.check_room(Shape::new([self.batch[0]]), dtype)?;
+        let axis = self.axis(dim)?;
+        self.check_countable(format_args!("the length of dim {dim}"), self.batch[axis])?;
         Ok(axis)
+    }
+
+    /// Checks that the device can hold a number for each item, and that its integers reach `most`.
+    fn check_countable(&self, what: impl Display, most: usize) -> Result<(), Error> {
+        let dtype = DType::from(self.device.settings().int_dtype);
+        let bits = 8 * dtype.size() - usize::from(dtype.is_int());
+        let call = Call::new(self.op, &self.batch);
+        ensure!(call, (most as u128) < 1 << bits, "{what}, {most}, exceeds {dtype:?}");
+        self.check_room(Shape::new([self.batch[0]]), dtype)
     }
 
     /// The lengths along `axis`, if only the device knows them.
@@ -221,7 +283,14 @@ impl Lengths {
             Spans::Ragged { axis: ragged, lengths } if *ragged == axis => {
                 lengths.as_deref().cloned()
             }
-            Spans::Ragged { .. } | Spans::Known(_) => None,
+            Spans::Packed { ends, .. } if axis == 1 => {
+                let starts = self.after_zero(Operand::Int((**ends).clone()), self.batch[0] - 1);
+                let [starts, ends] =
+                    [starts.int(), (**ends).clone()].map(Tensor::<1, Int>::from_dispatch);
+                let lengths = (ends - starts).clamp_max(self.batch[1] as i64);
+                Some(lengths.reshape([self.batch[0], 1]).into_dispatch())
+            }
+            Spans::Ragged { .. } | Spans::Packed { .. } | Spans::Known(_) => None,
         }
     }
 
@@ -230,7 +299,42 @@ impl Lengths {
             Spans::Known(spans) => spans[item * (self.batch.len() - 1) + axis - 1].clone(),
             Spans::Ragged { axis: ragged, .. } if *ragged == axis => 0..0,
             Spans::Ragged { .. } => 0..self.batch[axis],
+            Spans::Packed { item, .. } => item[axis - 1].clone(),
         }
+    }
+
+    /// Each item's span along axis 1, if the host knows them.
+    pub(super) fn listed(&self) -> Option<impl Iterator<Item = Range<usize>> + Clone> {
+        let on_device = matches!(
+            self.spans,
+            Spans::Packed { .. } | Spans::Ragged { axis: 1, lengths: Some(_) }
+        );
+        (!on_device).then(|| (0..self.batch[0]).map(|item| self.known(item, 1)))
+    }
+
+    /// The side of axis 1 that the padding is on, unless the caller has `given` it. The call's input
+    /// must be a batch like this one.
+    pub(super) fn side_in(&self, call: Call, given: Option<Side>) -> Result<Side, Error> {
+        let (own, size) = (&self.batch[..2], self.batch[1]);
+        ensure!(
+            call,
+            own == &call.shape[..2],
+            "the lengths are those of a batch that begins {own:?}"
+        );
+        let Some(spans) = self.listed().filter(|_| given.is_none()) else {
+            let before = matches!(self.spans, Spans::Packed { before: true, .. });
+            return Ok(given.unwrap_or(if before { Side::Before } else { Side::After }));
+        };
+        let mut spans = spans.enumerate().filter(|(_, span)| !span.is_empty());
+        let Some((item, span)) = spans.clone().find(|(_, span)| span.start > 0) else {
+            return Ok(Side::After);
+        };
+        ensure!(
+            call,
+            spans.all(|(_, span)| span.end == size),
+            "item {item} lies at {span:?} of axis 1, and the items are not all padded on one side"
+        );
+        Ok(Side::Before)
     }
 }
 

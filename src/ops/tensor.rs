@@ -11,7 +11,7 @@ use burn::{
 use super::plan::Plan;
 use crate::{
     dispatch::Operand,
-    error::{Error, OrPanic, ensure},
+    error::{Error, OrPanic},
 };
 
 /// Unwraps a tensor, dequantizing it if need be.
@@ -49,8 +49,7 @@ pub(super) fn run<const R: usize, K: Basic>(
     plan: &Plan,
     inputs: impl IntoIterator<Item = Operand<Dispatch>>,
 ) -> Result<Tensor<R, K>, Error> {
-    let output = &plan.output_shape()[..];
-    ensure!(plan.call(), output.len() == R, "the result {output:?} does not have rank {R}");
+    plan.call().check_rank(plan.output_shape(), R)?;
     Ok(Tensor::from_dispatch(plan.run(inputs)?.into_any()))
 }
 

@@ -48,15 +48,7 @@ impl Kernel {
             }
         };
         let (input, output) = (self.output.clone(), self.input.clone());
-        Kernel {
-            op: self.op,
-            input,
-            output,
-            task,
-            run_ends: self.run_ends.clone(),
-            is_adjoint: true,
-            stays_contiguous: self.stays_contiguous,
-        }
+        Kernel { input, output, task, run_ends: self.run_ends.clone(), ..*self }
     }
 
     /// The kernel that takes the output's gradient to the addend's, if there is one.

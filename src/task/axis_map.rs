@@ -4,6 +4,11 @@ use std::ops::Range;
 
 use burn::tensor::Slice;
 
+use super::{
+    segment::{Origin, Segment},
+    sequences::SequenceRule,
+};
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct AxisMap {
     pub input: usize,
@@ -36,6 +41,8 @@ pub(crate) enum Rule {
         start: usize,
         padding: Padding,
     },
+    /// Pads or packs sequences, whose ends are in a table like that of runs.
+    Sequences(SequenceRule),
 }
 
 /// `kept` elements that begin at output `before`, and what surrounds them. In a wrap, the output
@@ -66,19 +73,6 @@ pub(crate) struct Cycle {
     pub mirror: usize,
 }
 
-/// Consecutive outputs whose sources are evenly spaced, or that share a fill.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Segment {
-    pub len: usize,
-    pub origin: Origin,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Origin {
-    Read { index: usize, step: isize },
-    Fill(u64),
-}
-
 impl AxisMap {
     pub fn new(input: usize, output: usize, rule: Rule) -> Self {
         Self { input, output, rule }
@@ -95,6 +89,15 @@ impl AxisMap {
     /// Whether the map has runs of its own for each index of axis 0.
     pub fn is_per_item(&self) -> bool {
         matches!(self.rule, Rule::Runs { per_item: true, .. })
+    }
+
+    /// The entries in each row of the table of run ends, if the map has one.
+    pub fn table_len(&self) -> Option<usize> {
+        match self.rule {
+            Rule::Runs { .. } => Some(self.input),
+            Rule::Sequences(rule) => Some(rule.count),
+            Rule::Keep | Rule::Slice { .. } | Rule::Repeat { .. } | Rule::Pad { .. } => None,
+        }
     }
 
     /// Moves every element `by` places up, and those that fall off the end to the start.
@@ -164,6 +167,9 @@ impl AxisMap {
     pub fn inverse(&self) -> Option<Self> {
         let (start, before, kept) = match self.rule {
             Rule::Keep => return Some(*self),
+            Rule::Sequences(rule) => {
+                return Some(Self::new(self.output, self.input, Rule::Sequences(rule.inverse())));
+            }
             Rule::Slice { start, step: 1 } => (start, 0, self.output),
             Rule::Pad { start, padding } if padding.is_constant() => {
                 (start, padding.before, padding.kept)
@@ -192,8 +198,11 @@ impl AxisMap {
         ends: &'a [i64],
     ) -> impl Iterator<Item = Segment> + 'a {
         let mut p = range.start;
-        let searched = p > 0 && matches!(self.rule, Rule::Runs { .. });
-        let mut run = if searched { ends.partition_point(|&end| end as usize <= p) } else { 0 };
+        let mut run = match &self.rule {
+            Rule::Runs { .. } if p > 0 => ends.partition_point(|&end| end as usize <= p),
+            Rule::Sequences(rule) => rule.sequence_of(p, ends),
+            _ => 0,
+        };
         std::iter::from_fn(move || {
             let left = range.end.checked_sub(p).filter(|&left| left > 0)?;
             let read = |index, step| Origin::Read { index, step };
@@ -209,6 +218,10 @@ impl AxisMap {
                     }
                     Segment { len, origin } => (len, origin),
                 },
+                Rule::Sequences(rule) => {
+                    let Segment { len, origin } = rule.segment(p, &mut run, ends);
+                    (len, origin)
+                }
                 Rule::Runs { .. } => loop {
                     match ends.get(run) {
                         Some(&end) if end as usize <= p => run += 1,
@@ -228,6 +241,7 @@ impl AxisMap {
         match self.rule {
             Rule::Pad { padding: Padding { edge: Edge::Constant(fills), .. }, .. } => Some(fills),
             Rule::Runs { .. } => Some([0; 2]),
+            Rule::Sequences(rule) => Some([rule.fill.unwrap_or(0); 2]),
             Rule::Keep | Rule::Slice { .. } | Rule::Repeat { .. } | Rule::Pad { .. } => None,
         }
     }
@@ -237,7 +251,7 @@ impl AxisMap {
         match self.rule {
             Rule::Keep => (0, 1),
             Rule::Slice { start, step } => (start, step),
-            Rule::Repeat { .. } | Rule::Runs { .. } | Rule::Pad { .. } => {
+            Rule::Repeat { .. } | Rule::Runs { .. } | Rule::Pad { .. } | Rule::Sequences(_) => {
                 unreachable!("{:?} is not a slice", self.rule)
             }
         }

@@ -46,8 +46,7 @@ impl<T> Extra<T> {
     }
 
     /// Gives each of these tensors its purpose. It undoes [`tensors`](Self::tensors).
-    pub fn filled_with<U>(self, tensors: Vec<U>) -> Extra<U> {
-        let mut tensors = tensors.into_iter();
+    pub fn filled_with<U>(self, mut tensors: impl Iterator<Item = U>) -> Extra<U> {
         self.map(|_| tensors.next().expect("the route hands on every tensor"))
     }
 

@@ -24,10 +24,16 @@ pub struct Kernel {
     pub(crate) task: Task,
     /// The table of a [`Rule::Runs`], if the host knows it.
     pub(crate) run_ends: Option<Arc<Vec<i64>>>,
-    /// Whether it is the adjoint of another kernel.
-    pub(crate) is_adjoint: bool,
-    /// Whether a contiguous input must give a contiguous result, even where a strided view would do.
-    pub(crate) stays_contiguous: bool,
+    pub(crate) density: Density,
+}
+
+/// When a result on a GPU must be contiguous, even where a strided view would do. On a CPU it always is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Density {
+    Optional,
+    /// If the input is contiguous.
+    Kept,
+    Always,
 }
 
 /// Match on this without a wildcard, so that a new task fails to compile until it is handled.
@@ -35,7 +41,7 @@ pub struct Kernel {
 pub(crate) enum Task {
     /// The same elements in the same order, in the output's shape.
     Reshape,
-    /// Reads the move's source, and writes its target. The result may be a view.
+    /// Reads the move's source, and writes its target. The result may share the input's memory.
     Pull(Move),
     /// Reads the move's target, and writes its source: each element reduces those that meet it. The
     /// move's constants play no part. An element that none meets is [`Move::of_no_terms`].
@@ -95,7 +101,7 @@ impl Task {
 
 impl Kernel {
     pub(crate) fn new(op: &'static str, input: Shape, output: Shape, task: Task) -> Self {
-        Self { op, input, output, task, run_ends: None, is_adjoint: false, stays_contiguous: false }
+        Self { op, input, output, task, run_ends: None, density: Density::Optional }
     }
 
     /// The pull that maps one axis and keeps the others.
@@ -115,7 +121,10 @@ impl Kernel {
     pub(crate) fn is_all_zeros(&self) -> bool {
         let fills = || match &self.task {
             Task::Pull(Move { maps, .. }) | Task::Pad(ComputedPad { maps, .. }) => {
-                maps.iter().any(|map| matches!(map.rule, Rule::Pad { .. }))
+                maps.iter().any(|map| match map.rule {
+                    Rule::Sequences(rule) => rule.fill.is_some(),
+                    rule => matches!(rule, Rule::Pad { .. }),
+                })
             }
             // The mean of nothing is NaN, and its maximum is -inf.
             Task::Push(_, reducer) => *reducer != Reducer::Sum,
@@ -172,10 +181,9 @@ impl Kernel {
     /// The tensors that the kernel takes beside its input, as their shapes.
     pub(crate) fn extra(&self) -> Extra<Shape> {
         let run_ends = |Move { maps, .. }: &Move| {
-            let table = maps.iter().find_map(|map| match map.rule {
-                Rule::Runs { per_item: true, .. } => Some([maps[0].input, map.input].into()),
-                Rule::Runs { per_item: false, .. } => Some([map.input].into()),
-                Rule::Keep | Rule::Slice { .. } | Rule::Repeat { .. } | Rule::Pad { .. } => None,
+            let table = maps.iter().find_map(|map| match (map.table_len()?, map.is_per_item()) {
+                (len, true) => Some([maps[0].input, len].into()),
+                (len, false) => Some([len].into()),
             });
             table.filter(|_| self.run_ends.is_none()).map_or(Extra::None, Extra::RunEnds)
         };

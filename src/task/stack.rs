@@ -7,9 +7,9 @@ use smallvec::SmallVec;
 
 use super::axis_map::{AxisMap, Edge, Padding};
 
-/// The one pass that has any number of inputs: a gather of each, laid end to end.
+/// Where items of any shapes go in a batch.
 #[derive(Clone, Debug)]
-pub struct Stack {
+pub(crate) struct Stack {
     /// The op that the pass belongs to, for messages.
     pub(crate) op: &'static str,
     /// The number of items, then a shape that each fits into.

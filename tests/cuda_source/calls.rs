@@ -43,7 +43,7 @@ pub fn make_all(device: &Device) {
         call.make_in_each_dtype(device);
     }
     // Tiles, planes and sums in several passes take larger tensors than a case has.
-    for file in ["workloads", "patterns", "batches", "windows", "resize"] {
+    for file in ["workloads", "patterns", "batches", "windows", "resize", "splits"] {
         let text = fs::read_to_string(format!("{ROOT}/benches/{file}.json")).unwrap();
         for call in serde_json::from_str::<Vec<Call>>(&text).unwrap() {
             call.make_in_each_dtype(device);
@@ -97,9 +97,9 @@ impl Call {
         let apply = |inputs: Vec<Any>| match &subject {
             Subject::Op(op) => {
                 let mut inputs = inputs.into_iter();
-                op.apply(inputs.next().unwrap(), inputs.next())
+                vec![op.apply(inputs.next().unwrap(), inputs.next())]
             }
-            Subject::Batch(_) => subject.apply(&inputs),
+            Subject::Batch(_) | Subject::List(_) => subject.apply(&inputs),
         };
         for layout in [dense, empty, permuted] {
             let inputs = |device: &Device| -> Vec<_> {
@@ -113,7 +113,8 @@ impl Call {
                 Ok(_) => {
                     let leaves = inputs(&device.clone().autodiff()).into_iter();
                     let leaves: Vec<_> = leaves.map(Any::require_grad).collect();
-                    apply(leaves.clone()).gradients(None, &leaves);
+                    // The other results of a split go unused.
+                    apply(leaves.clone()).swap_remove(0).gradients(None, &leaves);
                 }
             }
         }

@@ -4,6 +4,7 @@
 mod batches;
 mod graphs;
 mod launches;
+mod lists;
 mod paths;
 mod patterns;
 mod resize;

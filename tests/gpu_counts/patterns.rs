@@ -1,6 +1,8 @@
 //! What the pattern ops cost a GPU.
 
+use burn::tensor::{Tensor, TensorData};
 use burn_shapeops::{
+    ContiguousExt,
     PatternOp::{self, Rearrange, Repeat},
     Reduce::{Max, Mean, Sum},
 };
@@ -98,4 +100,13 @@ fn a_new_length_compiles_no_shader() {
         let (first, later) = (shaders(&[17, 18, 20, 32]), shaders(&[40, 77, 130, 1001, 3000]));
         assert!(later.is_subset(&first), "{call:?} compiled more");
     }
+}
+
+#[test]
+fn contiguous_copies_only_what_is_strided() {
+    let gpu = &Gpu::take();
+    let x = Tensor::<2>::from_data(TensorData::full([6, 8], 1f32), &gpu.device);
+    assert_eq!(gpu.cost(|| x.clone().contiguous()).launches.len(), 0);
+    let transposed = gpu.cost(|| x.transpose()).result;
+    assert_eq!(gpu.cost(|| transposed.contiguous().contiguous()).launches.len(), 1);
 }

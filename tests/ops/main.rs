@@ -33,6 +33,7 @@ mod images;
 mod large;
 mod layers;
 mod layout;
+mod lists;
 mod memory;
 mod modules;
 mod numerics;

@@ -63,7 +63,7 @@ unsafe impl GlobalAlloc for Limited {
 const KIB: usize = 1 << 10;
 
 /// Runs `work` on one thread, which may allocate `budget` bytes more than it holds.
-fn within<T: Send>(budget: usize, work: impl FnOnce() -> T + Send) -> Result<T, String> {
+pub fn within<T: Send>(budget: usize, work: impl FnOnce() -> T + Send) -> Result<T, String> {
     rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(|| {
         LEFT.set(Some(budget));
         let result = catch(work);

@@ -30,9 +30,12 @@ pub struct Case {
     pub dtype: String,
     pub inputs: Vec<Array>,
     output: Option<Array>,
+    outputs: Option<Vec<Array>>,
     #[serde(default)]
     tolerance: f64,
     upstream: Option<Vec<Value>>,
+    /// `None` for a result that the loss does not use.
+    upstreams: Option<Vec<Option<Vec<Value>>>>,
     #[serde(default)]
     grads: Vec<Vec<Value>>,
     #[serde(default)]
@@ -156,7 +159,7 @@ impl Case {
         let awaits =
             cfg!(target_family = "wasm") && self.args.get("output_size") == Some(&Value::Null);
         let apply = async |inputs: &[Any]| match awaits {
-            true => repeat_async(inputs[0].clone(), &subject).await,
+            true => vec![repeat_async(inputs[0].clone(), &subject).await],
             false => subject.apply(inputs),
         };
 
@@ -168,20 +171,34 @@ impl Case {
                 Ok(_) => Err(format!("not refused: {reason}")),
             };
         }
-        let output = self.output.as_ref().expect("an output or an error");
+        let outputs = self.outputs.as_deref().unwrap_or(self.output.as_slice());
         let result =
             if name.starts_with("image") && !dtype.is_float() { DType::F32 } else { dtype };
-        output.compare("output", &apply(&plain).await, result, self.tolerance).await?;
+        let compare = async |what: &str, results: &[Any]| {
+            if results.len() != outputs.len() {
+                return Err(format!("there are {} results, not {}", results.len(), outputs.len()));
+            }
+            for (want, got) in outputs.iter().zip(results) {
+                want.compare(what, got, result, self.tolerance).await?;
+            }
+            Ok(())
+        };
+        compare("output", &apply(&plain).await).await?;
 
-        let Some(upstream) = &self.upstream else {
+        let Some(upstreams) =
+            self.upstreams.clone().or(self.upstream.clone().map(|g| vec![Some(g)]))
+        else {
             return Ok(());
         };
-        let upstream = output.with_data(upstream);
         let device = device.clone().autodiff();
         let leaves: Vec<_> = inputs(&device).into_iter().map(Any::require_grad).collect();
-        let y = apply(&leaves).await;
-        output.compare("output under autodiff", &y, result, self.tolerance).await?;
-        let grads = y.gradients(Some(Any::from_data(upstream.to_data(result), &device)), &leaves);
+        let results = apply(&leaves).await;
+        compare("output under autodiff", &results).await?;
+        let used =
+            results.into_iter().zip(outputs).zip(upstreams).filter_map(|((y, output), g)| {
+                Some((y, Any::from_data(output.with_data(&g?).to_data(result), &device)))
+            });
+        let grads = Any::gradients_of_all(used, &leaves);
         assert_eq!(grads.len(), self.grads.len(), "one gradient for each input");
         let wanted = self.inputs.iter().zip(&self.grads).map(|(x, grad)| x.with_data(grad));
         for (want, got) in wanted.zip(&grads) {

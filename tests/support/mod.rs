@@ -2,6 +2,7 @@
 #![allow(dead_code, reason = "each target that includes this uses a part of it")]
 
 pub mod batch;
+pub mod lists;
 pub mod op;
 #[cfg_attr(target_family = "wasm", path = "../browser/panics.rs")]
 mod panics;

@@ -1,13 +1,15 @@
-//! What a case or a workload calls: an op on one or two tensors, or one that builds a batch.
+//! What a case or a workload calls: an op on one or two tensors, one that builds a batch, or one on
+//! lists or sequences.
 
 use burn::tensor::{Device, TensorData};
 use serde_json::Value;
 
-use super::{batch::Batch, op::Op, tensor::Any};
+use super::{batch::Batch, lists::ListOp, op::Op, tensor::Any};
 
 pub enum Subject {
     Op(Op),
     Batch(Batch),
+    List(ListOp),
 }
 
 impl Subject {
@@ -18,8 +20,9 @@ impl Subject {
         inputs: impl Iterator<Item = TensorData>,
         device: &Device,
     ) -> Self {
-        let batch = Batch::parse(name, args, inputs, device);
-        batch.map_or_else(|| Self::Op(Op::parse(name, args)), Self::Batch)
+        let batch = Batch::parse(name, args, inputs, device).map(Self::Batch);
+        let list = || ListOp::parse(name, args, device).map(Self::List);
+        batch.or_else(list).unwrap_or_else(|| Self::Op(Op::parse(name, args)))
     }
 
     /// The name that its errors begin with.
@@ -27,14 +30,16 @@ impl Subject {
         match self {
             Self::Op(op) => op.name(),
             Self::Batch(batch) => batch.name(),
+            Self::List(op) => op.name(),
         }
     }
 
     /// Calls it on inputs that the caller keeps.
-    pub fn apply(&self, inputs: &[Any]) -> Any {
+    pub fn apply(&self, inputs: &[Any]) -> Vec<Any> {
         match self {
-            Self::Op(op) => op.apply(inputs[0].clone(), inputs.get(1).cloned()),
-            Self::Batch(batch) => batch.stage(inputs)(),
+            Self::Op(op) => vec![op.apply(inputs[0].clone(), inputs.get(1).cloned())],
+            Self::Batch(batch) => vec![batch.stage(inputs)()],
+            Self::List(op) => op.apply(inputs),
         }
     }
 }

@@ -137,6 +137,25 @@ impl Any {
         Self(Dispatch::float_set_require_grad(Dispatch::float_detach(self.0), true))
     }
 
+    /// The gradients of the leaves, given some results and the gradient of each.
+    pub fn gradients_of_all(
+        results: impl Iterator<Item = (Self, Self)>,
+        leaves: &[Self],
+    ) -> Vec<Self> {
+        // Burn's fusion can go wrong where it joins an op on an empty tensor to others.
+        let (empty, full): (Vec<_>, Vec<_>) = results.partition(|(y, _)| y.shape().contains(&0));
+        let mut results = if full.is_empty() { empty } else { full };
+        if results.len() == 1 || results[0].0.shape().contains(&0) {
+            let (y, upstream) = results.swap_remove(0);
+            return y.gradients(Some(upstream), leaves);
+        }
+        let product = |(y, upstream): (Self, Self)| {
+            let len = y.shape().num_elements();
+            Self(Dispatch::float_mul(y.0, upstream.0)).reshape([len])
+        };
+        Self::cat(results.into_iter().map(product).collect(), 0).gradients(None, leaves)
+    }
+
     /// The gradients of the leaves. This tensor's own is `upstream`, or ones.
     pub fn gradients(self, upstream: Option<Self>, leaves: &[Self]) -> Vec<Self> {
         let root = match upstream {

@@ -1,11 +1,12 @@
 //! Records kernels in burn-autodiff's graph.
 
-mod stack;
+mod parts;
+mod wrap;
 
 use std::sync::Arc;
 
 use burn::{
-    backend::{AutodiffBackend, TensorMetadata, tensor::FloatTensor},
+    backend::{TensorMetadata, tensor::FloatTensor},
     tensor::DType,
 };
 use burn_autodiff::{
@@ -18,10 +19,11 @@ use burn_autodiff::{
     ops::{Backward, Ops, OpsKind, binary, unary},
 };
 
+use self::wrap::{inner, untracked};
 use super::{items::Items, primitives::Primitives, route};
 use crate::{
     operand::Operand,
-    task::{Extra, Kernel, Saves, Stack},
+    task::{Extra, Kernel, Parts, Saves},
 };
 
 /// A kernel, with whatever it takes beside the tensors that have a gradient.
@@ -88,25 +90,21 @@ impl<B: Primitives, C: CheckpointStrategy> Primitives for Autodiff<B, C> {
         record(kernel, x, Extra::None)
     }
 
-    fn launch_with(x: Operand<Self>, Items(extra): Items<Self>, kernel: &Kernel) -> Operand<Self> {
-        match (x, kernel.extra().filled_with(extra)) {
+    fn launch_with(x: Operand<Self>, extra: Items<Self>, kernel: &Kernel) -> Operand<Self> {
+        match (x, kernel.extra().filled_with(extra.given())) {
             (Operand::Float(a), Extra::Addend(Operand::Float(b))) => {
                 Operand::Float(record_sum::<B, C>(kernel, a, b))
             }
-            (x, extra) => record(kernel, x, extra.map(untracked)),
+            (x, extra) => record(kernel, x, extra.map(inner)),
         }
     }
 
-    fn launch_stack(Items(items): Items<Self>, stack: &Stack) -> Operand<Self> {
-        stack::record(stack, items)
+    fn launch_join(items: Items<Self>, parts: &Parts) -> Operand<Self> {
+        parts::record_join(parts, items)
     }
-}
 
-fn untracked<B: Primitives, C: CheckpointStrategy>(x: Operand<Autodiff<B, C>>) -> Operand<B> {
-    match x {
-        Operand::Float(x) => Operand::Float(x.into_primitive()),
-        Operand::Int(x) => Operand::Int(x),
-        Operand::Bool(x) => Operand::Bool(x),
+    fn launch_split(x: Operand<Self>, parts: &Parts, wanted: &[bool]) -> Items<Self> {
+        parts::record_split(parts, x, wanted)
     }
 }
 
@@ -116,11 +114,7 @@ fn record<B: Primitives, C: CheckpointStrategy>(
     extra: Extra<Operand<B>>,
 ) -> Operand<Autodiff<B, C>> {
     let Operand::Float(x) = x else {
-        return match route::run(kernel, untracked(x), extra) {
-            Operand::Float(y) => Operand::Float(Autodiff::<B, C>::from_inner(y)),
-            Operand::Int(y) => Operand::Int(y),
-            Operand::Bool(y) => Operand::Bool(y),
-        };
+        return untracked(route::run(kernel, inner(x), extra));
     };
     let mut applied = Applied { kernel: Arc::new(kernel.clone()), extra };
     let prep = <Adjoint as Backward<B, 1>>::prepare::<C>(Adjoint, [x.node()])

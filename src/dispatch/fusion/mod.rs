@@ -13,7 +13,7 @@ use burn_fusion::{Fusion, FusionBackend};
 use super::{items::Items, primitives::Primitives};
 use crate::{
     operand::Operand,
-    task::{Kernel, Stack},
+    task::{Kernel, Parts},
 };
 
 impl<B: FusionBackend + Primitives> Primitives for Fusion<B> {
@@ -21,11 +21,15 @@ impl<B: FusionBackend + Primitives> Primitives for Fusion<B> {
         queue::kernel(kernel.clone(), x, Vec::new())
     }
 
-    fn launch_with(x: Operand<Self>, Items(extra): Items<Self>, kernel: &Kernel) -> Operand<Self> {
-        queue::kernel(kernel.clone(), x, extra)
+    fn launch_with(x: Operand<Self>, extra: Items<Self>, kernel: &Kernel) -> Operand<Self> {
+        queue::kernel(kernel.clone(), x, extra.given().collect())
     }
 
-    fn launch_stack(Items(items): Items<Self>, stack: &Stack) -> Operand<Self> {
-        queue::stack(stack.clone(), items)
+    fn launch_join(items: Items<Self>, parts: &Parts) -> Operand<Self> {
+        queue::join(parts.clone(), items)
+    }
+
+    fn launch_split(x: Operand<Self>, parts: &Parts, wanted: &[bool]) -> Items<Self> {
+        queue::split(parts.clone(), x, wanted.to_vec())
     }
 }

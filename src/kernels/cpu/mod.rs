@@ -14,6 +14,9 @@ mod items;
 mod memory;
 #[forbid(unsafe_code)]
 mod output;
+#[cfg(any(feature = "flex", feature = "ndarray"))]
+#[forbid(unsafe_code)]
+mod parts;
 #[forbid(unsafe_code)]
 mod prepare;
 mod pull;
@@ -31,20 +34,22 @@ use self::memory::{
     buffer::{Writer, Written},
     view::View,
 };
+#[cfg(any(feature = "flex", feature = "ndarray"))]
+pub(crate) use self::parts::{join, split};
 #[cfg(feature = "cube")]
 pub(crate) use self::prepare::with_prepared;
 use crate::{
     error::{Call, Error},
     kernels::trace,
-    layout::{Source, strides},
-    task::{Affine, AxisMap, Extra, HostImages, Kernel, Move, Task, sub_axis::invert},
+    layout::Source,
+    task::{Affine, AxisMap, Extra, HostImages, Kernel, Move, Task},
 };
 
-/// The order to run the kernel's axes in, if not their own.
+/// The order in which the kernel would rather run its axes, if not their own.
 ///
-/// Convolutions on the CPU want contiguous tensors. A pattern transposes anyway, and gives one. A
-/// push sums the last axis in its own way, so another order would round differently.
-#[cfg(feature = "flex")]
+/// A pattern transposes anyway. A push sums the last axis in its own way, so another order would
+/// round differently.
+#[cfg(any(feature = "flex", feature = "ndarray"))]
 #[inline]
 pub(crate) fn order(kernel: &Kernel, x: &impl HostTensor) -> Option<crate::layout::Order> {
     let transposes = match &kernel.task {
@@ -61,7 +66,8 @@ pub(crate) fn run<T: HostTensor>(kernel: &Kernel, x: T, extra: Extra<T>) -> T {
     crate::error::OrPanic::or_panic(try_run(kernel, x, extra))
 }
 
-/// Runs the kernel. It fails only if memory is refused.
+/// Runs the kernel. The result is contiguous, since Flex's next op would read any other tensor one
+/// element at a time, and some of NdArray's would refuse it. It fails only if memory is refused.
 pub(crate) fn try_run<T: HostTensor>(
     kernel: &Kernel,
     mut x: T,
@@ -75,21 +81,16 @@ pub(crate) fn try_run<T: HostTensor>(
         return output::new(call, &kernel.output, dtype, &mut |out| output::repeat(0, out))
             .map(T::from_data);
     }
-    let strides = moved_whole(&kernel.task, &view)
-        .filter(|source| source.axes.len() < 2 || may_be_strided(kernel))
-        .and_then(|source| source.as_result(kernel, || view.whole()));
-    if strides.is_none() && !kernel.works_in_place(input) {
+    let unmoved = unmoved(&kernel.task, &view);
+    if unmoved.is_none() && !kernel.works_in_place(input) {
         return fresh(kernel, &view, &extra).map(T::from_data);
     }
     drop(view);
-    if let Some(strides) = strides {
-        x = match x.with_strides(&kernel.output, &strides) {
-            Ok(view) => {
-                trace("view");
-                return Ok(view);
-            }
-            Err(x) => x,
-        };
+    if let Some(offset) = unmoved {
+        if let Some(y) = x.stretch(offset, &kernel.output) {
+            trace("view");
+            return Ok(y);
+        }
     } else if let Some(bytes) = x.bytes_mut() {
         trace("in place");
         match &kernel.task {
@@ -103,26 +104,15 @@ pub(crate) fn try_run<T: HostTensor>(
     fresh(kernel, &x.view(), &extra).map(T::from_data)
 }
 
-/// What a reshape or a pattern reads. Only these may give a view.
+/// Where the result already lies in the input's memory, if a reshape or a pattern moves nothing.
 #[inline]
-fn moved_whole(task: &Task, x: &View) -> Option<Source> {
-    match task {
-        Task::Reshape => Some(x.whole()),
-        Task::Pull(moved) if moved.only_regroups() => {
-            Some(Source::new(x.offset, &x.strides, moved))
-        }
-        _ => None,
-    }
-}
-
-/// Where a pattern had to copy, its gradient is copied too. A view of it would often be possible,
-/// but the op before it would then walk that view element by element.
-fn may_be_strided(kernel: &Kernel) -> bool {
-    let (Task::Pull(Move { sub_axes, .. }), true) = (&kernel.task, kernel.is_adjoint) else {
-        return true;
+fn unmoved(task: &Task, x: &View) -> Option<isize> {
+    let source = match task {
+        Task::Reshape => x.whole(),
+        Task::Pull(moved) if moved.only_regroups() => Source::new(x.offset, &x.strides, moved),
+        _ => return None,
     };
-    let forward = Source::shuffle(0, &strides::contiguous(&kernel.output), &invert(sub_axes));
-    forward.as_view(&kernel.input).is_some()
+    source.is_one_run().then_some(source.offset)
 }
 
 /// Runs the kernel into new memory.
@@ -198,19 +188,4 @@ pub(crate) fn from_images(
         affine::from_images(affine, images, &slabs, planes, out)
     });
     slabs.finish().and(result)
-}
-
-/// Pads and stacks the items, of which there must be one or more.
-#[cfg(any(feature = "flex", feature = "ndarray"))]
-pub(crate) fn stack<T: HostTensor>(stack: &crate::task::Stack, items: &[T]) -> Result<T, Error> {
-    let dtype = items[0].view().dtype;
-    let item = |index: usize| {
-        let x = items[index].view();
-        (x.bytes, Source::gather(x.offset, &x.strides, &stack.maps(x.shape)), &[][..])
-    };
-    let call = Call::new(stack.op, &[]);
-    output::new(call, &stack.output, dtype, &mut |out| {
-        pull::each(items.len(), dtype.size(), item, out)
-    })
-    .map(T::from_data)
 }

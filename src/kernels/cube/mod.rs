@@ -10,6 +10,7 @@
 mod add;
 mod affine;
 mod border;
+mod parts;
 mod pull;
 mod push;
 mod resize;
@@ -30,7 +31,11 @@ use self::support::{
     safe_layout::{safe_strides, with_layout, with_unit_strides},
     table::{Content, Table},
 };
-pub(crate) use self::{affine::image_buffer, pull::stack::stack, support::limits::limits};
+pub(crate) use self::{
+    affine::image_buffer,
+    parts::{join, split},
+    support::limits::limits,
+};
 use crate::{
     error::{Call, OrPanic},
     kernels::trace,

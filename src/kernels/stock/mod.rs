@@ -6,11 +6,11 @@
 mod add;
 mod affine;
 mod border;
+pub(crate) mod parts;
 mod pull;
 mod push;
 mod resize;
 mod scan;
-pub(crate) mod stack;
 mod support;
 #[cfg(all(test, feature = "flex"))]
 mod tests;
@@ -24,7 +24,7 @@ use self::support::{MAX_RANK, is_ndarray, laid_out, link, safe_to_fuse};
 use crate::{
     error::{Call, Error, OrPanic, ensure},
     operand::Operand,
-    task::{Arrangement, Extra, Kernel, Task},
+    task::{Arrangement, Density, Extra, Kernel, Task},
 };
 
 /// Refuses what neither stock ops nor the host can do.
@@ -46,7 +46,7 @@ fn exceeds_rank<B: Backend>(kernel: &Kernel, device: &B::Device) -> bool {
     let reshapes = || match &kernel.task {
         Task::Affine(_) | Task::AddSlice(_) => kernel.is_all_zeros(),
         Task::AddInto(maps) => maps.iter().any(|map| map.output == 0),
-        Task::Reshape => !kernel.is_identity(),
+        Task::Reshape => !kernel.is_identity() || kernel.density == Density::Always,
         Task::Pull(_)
         | Task::Push(..)
         | Task::Spread(..)
@@ -102,6 +102,7 @@ pub(crate) fn run<B: Backend>(
     };
     let device = x.device();
     let y = match &kernel.task {
+        Task::Reshape if kernel.density == Density::Always => x.reshape([shape.num_elements()]),
         Task::Reshape => x,
         Task::Push(moved, reducer) => push::run(x, moved, *reducer, run_ends(extra, device)),
         Task::Pull(moved) => pull::run(x, moved, run_ends(extra, device)),

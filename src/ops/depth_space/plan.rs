@@ -10,7 +10,7 @@ use crate::{
         pattern::lower::{Member, Members, lower},
         plan::{Plan, named_plan},
     },
-    task::Kernel,
+    task::{Density, Kernel},
 };
 
 named_plan! {
@@ -82,7 +82,7 @@ impl DepthSpacePlan {
     /// Asks for a contiguous result. With one channel and one spatial axis, a transposed view of the
     /// input would have the right values, but Burn's next op would read it slowly, element by element.
     fn new(kernel: Kernel) -> Self {
-        Self(Plan::of_kernel(Kernel { stays_contiguous: true, ..kernel }))
+        Self(Plan::of_kernel(Kernel { density: Density::Kept, ..kernel }))
     }
 }
 

@@ -8,6 +8,7 @@ mod plan;
 mod rearrangement;
 mod request;
 mod resolve;
+mod star;
 mod syntax;
 
 use std::rc::Rc;
@@ -20,6 +21,7 @@ use burn::{
 pub use op::{PatternOp, Reduce};
 pub use plan::PatternPlan;
 pub(crate) use rearrangement::Rearrangement;
+pub(crate) use star::names_around_star;
 
 use self::{request::PatternRequest, resolve::Resolved, syntax::Pattern};
 use super::tensor::{self, Sealed, operand, primitive};
@@ -40,7 +42,7 @@ pub trait PatternExt: Sized + Sealed {
     /// The tensor of the same kind and rank `R`.
     type Ranked<const R: usize>;
 
-    /// Splits, reorders and joins axes: einops' `rearrange`. The result is a view if it can be.
+    /// Splits, reorders and joins axes: einops' `rearrange`. On a CPU the result is contiguous.
     ///
     /// ```
     /// use burn::prelude::*;

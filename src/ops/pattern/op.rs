@@ -1,10 +1,12 @@
 //! The three things that a pattern can be used for.
 
+use burn::tensor::DType;
 use serde::{Deserialize, Serialize};
 
 use crate::task::Reducer;
 
-/// How `reduce_pattern` combines the elements along the axes that its pattern drops.
+/// How `reduce_pattern` combines the elements along the axes that its pattern drops, and
+/// `segment_reduce` the rows of a sequence.
 ///
 /// It is not in the prelude, where its name could clash with another glob import.
 ///
@@ -63,10 +65,27 @@ impl PatternOp {
     pub(super) fn reducer(self) -> Option<Reducer> {
         match self {
             Self::Rearrange | Self::Repeat => None,
-            Self::Reduce(Reduce::Sum) => Some(Reducer::Sum),
-            Self::Reduce(Reduce::Mean) => Some(Reducer::Mean),
-            Self::Reduce(Reduce::Max) => Some(Reducer::Maximum),
-            Self::Reduce(Reduce::Min) => Some(Reducer::Minimum),
+            Self::Reduce(reduce) => Some(reduce.reducer()),
+        }
+    }
+}
+
+impl Reduce {
+    pub(crate) fn reducer(self) -> Reducer {
+        match self {
+            Self::Sum => Reducer::Sum,
+            Self::Mean => Reducer::Mean,
+            Self::Max => Reducer::Maximum,
+            Self::Min => Reducer::Minimum,
+        }
+    }
+
+    /// What it needs instead, unless it can reduce this dtype.
+    pub(crate) fn needs(self, dtype: DType) -> Option<&'static str> {
+        match self {
+            Self::Mean if !dtype.is_float() => Some("floats"),
+            Self::Sum if dtype.is_bool() => Some("numbers"),
+            Self::Sum | Self::Mean | Self::Max | Self::Min => None,
         }
     }
 }

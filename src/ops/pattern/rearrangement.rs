@@ -10,7 +10,8 @@ use super::{
 };
 use crate::{
     error::Error,
-    task::{Place, SubAxis},
+    ops::plan::Plan,
+    task::{Kernel, Move, Place, SubAxis, Task},
 };
 
 /// Where a `rearrange` puts the sub-axes of its input.
@@ -40,6 +41,12 @@ impl Rearrangement {
             sub_axes: resolved.sub_axes.clone(),
             output: resolved.plan.output_shape().clone(),
         })
+    }
+
+    /// The rearrangement as a pass by itself, on an input of this shape.
+    pub fn plan(self, op: &'static str, input: Shape) -> Plan {
+        let task = Task::Pull(Move::of_sub_axes(&input, self.sub_axes));
+        Plan::of_kernel(Kernel::new(op, input, self.output, task))
     }
 
     /// [`new`](Self::new), with the sizes taken from what the caller knows of the output.

@@ -68,12 +68,8 @@ impl Resolved {
     }
 
     pub fn check_dtype(&self, request: &PatternRequest, dtype: DType) -> Result<(), Error> {
-        let (reduce, needed) = match request.op {
-            _ if !self.drops => return Ok(()),
-            PatternOp::Reduce(Reduce::Mean) if !dtype.is_float() => (Reduce::Mean, "floats"),
-            PatternOp::Reduce(Reduce::Sum) if dtype.is_bool() => (Reduce::Sum, "numbers"),
-            _ => return Ok(()),
-        };
+        let (PatternOp::Reduce(reduce), true) = (request.op, self.drops) else { return Ok(()) };
+        let Some(needed) = reduce.needs(dtype) else { return Ok(()) };
         Err(request.invalid(format_args!("{reduce:?} needs {needed}, and the input is {dtype:?}")))
     }
 }

@@ -160,7 +160,7 @@ impl Name {
     }
 
     /// Gives `None` for `1`, which adds nothing to its group and so needs no name.
-    fn parse(token: &str) -> Result<Option<Self>, String> {
+    pub fn parse(token: &str) -> Result<Option<Self>, String> {
         if token == "..." || token == "…" {
             return Ok(Some(Self::Ellipsis));
         }

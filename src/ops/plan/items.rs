@@ -5,7 +5,7 @@ use burn::backend::TensorMetadata;
 use crate::{
     dispatch::{self, Operand, Primitives},
     error::{Call, Error, ensure},
-    task::Stack,
+    task::{Parts, Stack},
 };
 
 /// The items need not have the shapes that were planned, as long as each fits into its place.
@@ -21,5 +21,5 @@ pub(super) fn run<B: Primitives>(
         let fits = shape.len() == room.len() && shape.iter().zip(room).all(|(a, b)| a <= b);
         ensure!(call, fits, "item {index} has shape {shape:?}; the plan has room for {room:?}");
     }
-    dispatch::stack::run(stack, items)
+    dispatch::parts::join(&Parts::padded(stack, items.iter().map(Operand::shape).collect()), items)
 }

@@ -1,7 +1,5 @@
 //! Counts that the host knows.
 
-use burn::tensor::{DType, TensorData};
-
 use crate::ops::args::{Integer, from_lists};
 
 /// How often to repeat: one integer for all elements, or a list with one for each.
@@ -46,11 +44,3 @@ impl<I: Integer> From<I> for Counts {
 }
 
 from_lists!(Counts, I, [I: Integer]);
-
-/// The counts of a tensor that was read back, exactly.
-pub(super) fn widened(data: &TensorData) -> Box<dyn Iterator<Item = i128> + '_> {
-    match data.dtype() {
-        DType::U64 => Box::new(data.iter::<u64>().map(i128::from)),
-        _ => Box::new(data.iter::<i64>().map(i128::from)),
-    }
-}

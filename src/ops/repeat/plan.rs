@@ -8,11 +8,14 @@ use burn::{
 };
 use smallvec::SmallVec;
 
-use super::counts::{self, CountList, Counts};
+use super::counts::{CountList, Counts};
 use crate::{
     dispatch::{Operand, host},
     error::{Call, Error, ensure},
-    ops::plan::{CountedRepeat, Plan, PlanWork, named_plan},
+    ops::{
+        args::widened,
+        plan::{CountedRepeat, Plan, PlanWork, named_plan},
+    },
     task::{AxisMap, Kernel, Rule, Task},
 };
 
@@ -62,7 +65,7 @@ impl RepeatPlan {
         check_count_len(call, counts.dims()[0], shape[axis])?;
         let data = host::read(OP, Operand::<Dispatch>::Int(counts.into_dispatch())).await?;
         let mut counts = call.reserve::<i128>(data.num_elements())?;
-        counts.extend(counts::widened(&data));
+        counts.extend(widened(&data));
         Self::listed(call, Some(axis), shape[axis], &counts)
     }
 
@@ -120,14 +123,8 @@ impl RepeatPlan {
         {
             return Self::uniform(call, axis, len, first);
         }
-        let (mut total, mut longest) = (0i128, 0);
-        let mut ends = call.reserve(counts.len())?;
-        for (index, &count) in counts.iter().enumerate() {
-            ensure!(call, count >= 0, "count {count} at index {index} is negative");
-            total = total.saturating_add(count);
-            longest = longest.max(count);
-            ends.push(total as i64);
-        }
+        let (ends, total) = call.running_total("count", counts.iter().copied())?;
+        let longest = counts.iter().copied().max().unwrap_or(0);
         resized(call, axis, total, format_args!("counts that sum to {total}"))?;
         let input = copied(call.shape);
         let source = axis.map_or_else(|| input.clone().flatten(), |_| input.clone());

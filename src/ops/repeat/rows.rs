@@ -2,14 +2,12 @@
 
 use burn::backend::{Dispatch, DispatchTensor, TensorMetadata};
 
-use super::{
-    counts,
-    plan::{ROWS, by_rows},
-};
+use super::plan::{ROWS, by_rows};
 use crate::{
     dispatch::{KnownDevice, Operand, host, route},
     error::{Call, Error, ensure},
     ops::{
+        args::widened,
         lengths::{Lengths, Spans},
         plan::CountedRepeat,
     },
@@ -45,7 +43,7 @@ pub(super) async fn longest(
     // A single count stands for its whole row.
     let times = (shape[call.axis(dim)?] / len) as i128;
     let data = host::read(ROWS, counts).await?;
-    let mut counts = counts::widened(&data);
+    let mut counts = widened(&data);
     let mut longest = 0;
     for item in 0..rows {
         let mut total = 0i128;

@@ -4,22 +4,24 @@ mod options;
 mod plan;
 
 use burn::{
-    backend::{Dispatch, DispatchAutodiffContext, ExtensionType, TensorMetadata},
+    backend::{Dispatch, TensorMetadata},
     tensor::{Tensor, kind::Basic},
 };
 
-pub use options::{Side, StackOptions};
+pub use options::StackOptions;
 pub use plan::StackPlan;
 
-use self::plan::{OP, no_items, stack};
+pub(super) use self::plan::{has_fixed_length, stack};
+
+use self::plan::OP;
 use super::{
     lengths::{Lengths, Spans},
-    tensor::{operand, primitive},
+    list,
 };
 use crate::{
-    dispatch::{self, Operand},
-    error::{Call, Error, OrPanic, ensure},
-    task::Stack,
+    dispatch::Operand,
+    error::{Call, Error, OrPanic},
+    task::{Parts, Stack},
 };
 
 /// Pads tensors to one shape and stacks them along a new first axis, in one pass.
@@ -63,9 +65,8 @@ pub fn try_pad_stack<const D: usize, const D2: usize, K: Basic>(
     items: Vec<Tensor<D, K>>,
     options: &StackOptions,
 ) -> Result<Tensor<D2, K>, Error> {
-    let items = operands(items);
-    let stack = checked_stack(&items, D2, options)?;
-    Ok(Tensor::from_dispatch(dispatch::stack::run(&stack, items)?.into_any()))
+    let items = list::operands(OP, items)?;
+    list::join(&stacked(&items, options)?.1, items)
 }
 
 /// [`pad_stack`], with the [`Lengths`] of the items.
@@ -82,37 +83,18 @@ pub fn try_pad_stack_with_lengths<const D: usize, const D2: usize, K: Basic>(
     items: Vec<Tensor<D, K>>,
     options: &StackOptions,
 ) -> Result<(Tensor<D2, K>, Lengths), Error> {
-    let items = operands(items);
-    let stack = checked_stack(&items, D2, options)?;
-    let places = items.iter().flat_map(|item| stack.place(&item.shape()));
+    let items = list::operands(OP, items)?;
+    let (stack, parts) = stacked(&items, options)?;
+    let places = parts.shapes.iter().flat_map(|shape| stack.place(shape));
     let spans = Spans::collect(OP, &stack.output, places)?;
-    let batch = dispatch::stack::run(&stack, items)?.into_any();
+    let batch = list::join::<D2, K>(&parts, items)?.into_dispatch();
     let lengths = Lengths::new(OP, &batch, spans);
     Ok((Tensor::from_dispatch(batch), lengths))
 }
 
-fn operands<const D: usize, K: Basic>(items: Vec<Tensor<D, K>>) -> Vec<Operand<Dispatch>> {
-    items.into_iter().map(|item| operand::<K>(primitive(item))).collect()
-}
-
-/// The stack of these items, whose result must have this rank.
-fn checked_stack(
-    items: &[Operand<Dispatch>],
-    rank: usize,
-    options: &StackOptions,
-) -> Result<Stack, Error> {
-    let dtype = items.first().ok_or_else(no_items)?.dtype();
-    let stack = stack(items.iter().map(Operand::shape), dtype, options)?;
-    let (call, output) = (Call::new(OP, &[]), &stack.output[..]);
-    ensure!(call, output.len() == rank, "the result {output:?} does not have rank {rank}");
-    // Burn lets tensors with and without autodiff meet, and panics on two ways to checkpoint.
-    let contexts = items.iter().map(Operand::<Dispatch>::autodiff_context).enumerate();
-    let mut contexts =
-        contexts.filter(|(_, context)| *context != DispatchAutodiffContext::Disabled);
-    if let Some((first, context)) = contexts.next() {
-        for (index, other) in contexts {
-            ensure!(call, other == context, "items {first} and {index} differ in checkpointing");
-        }
-    }
-    Ok(stack)
+fn stacked(items: &[Operand<Dispatch>], options: &StackOptions) -> Result<(Stack, Parts), Error> {
+    let shapes: Vec<_> = items.iter().map(Operand::shape).collect();
+    let stack = stack(Call::new(OP, &[]), shapes.iter().cloned(), items[0].dtype(), options)?;
+    let parts = Parts::padded(&stack, shapes);
+    Ok((stack, parts))
 }

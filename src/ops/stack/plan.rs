@@ -3,10 +3,13 @@
 use burn::tensor::{DType, Shape};
 use smallvec::{SmallVec, smallvec};
 
-use super::options::{Side, StackOptions};
+use super::options::StackOptions;
 use crate::{
     error::{Call, Error, ensure},
-    ops::plan::{Plan, PlanWork, named_plan},
+    ops::{
+        plan::{Plan, PlanWork, named_plan},
+        side::Side,
+    },
     task::Stack,
 };
 
@@ -33,24 +36,26 @@ impl StackPlan {
         dtype: DType,
         options: &StackOptions,
     ) -> Result<Self, Error> {
-        Ok(Self(Plan::of_work(PlanWork::Stack(stack(shapes, dtype, options)?)).for_dtype(dtype)))
+        let stack = stack(Call::new(OP, &[]), shapes, dtype, options)?;
+        Ok(Self(Plan::of_work(PlanWork::Stack(stack)).for_dtype(dtype)))
     }
 }
 
 /// Checks the options against the items, and finds the shape of the result.
-pub(super) fn stack(
+pub(crate) fn stack(
+    call: Call,
     shapes: impl IntoIterator<Item: Into<Shape>>,
     dtype: DType,
     options: &StackOptions,
 ) -> Result<Stack, Error> {
-    let call = Call::new(OP, &[]);
     let StackOptions { fill, side, size, multiple, dims } = options;
     let mut shapes = shapes.into_iter().map(Into::into).peekable();
-    let mut largest = shapes.peek().cloned().ok_or_else(no_items)?;
+    let mut largest =
+        shapes.peek().cloned().ok_or_else(|| call.invalid("the list of items is empty"))?;
     let rank = largest.len();
     let axes = dims.as_ref().map(|dims| call.distinct_axes(dims, rank)).transpose()?;
-    let fixed = per_axis("size", size, 0, axes.as_deref(), rank)?;
-    let steps = per_axis("multiple", multiple, 1, axes.as_deref(), rank)?;
+    let fixed = per_axis(call, "size", size, 0, axes.as_deref(), rank)?;
+    let steps = per_axis(call, "multiple", multiple, 1, axes.as_deref(), rank)?;
     ensure!(call, !matches!(dtype, DType::QFloat(_)), "dtype {dtype:?} must be dequantized");
     let number = fill.to_dtype(dtype).ok_or_else(|| {
         call.invalid(format_args!("dtype {} cannot hold the fill {fill:?}", dtype.name()))
@@ -75,19 +80,19 @@ pub(super) fn stack(
     let cause = format_args!("size {size:?} and multiple {multiple:?}");
     let output = call.output_shape(std::iter::once(count).chain(lens), cause)?;
     let before = *side == Side::Before;
-    Ok(Stack { op: OP, output, fill: number.bits(dtype), before })
+    Ok(Stack { op: call.op, output, fill: number.bits(dtype), before })
 }
 
 /// Checks the option `name`, and gives each axis of an item its entry in `list`, if it has one.
 /// The entries are for `axes`, or else for the last axes, and none may be below `least`.
 fn per_axis(
+    call: Call,
     name: &str,
     list: &[i128],
     least: i128,
     axes: Option<&[usize]>,
     rank: usize,
 ) -> Result<SmallVec<[Option<i128>; 6]>, Error> {
-    let call = Call::new(OP, &[]);
     ensure!(call, list.len() <= rank, "{name} {list:?} is too long for items of rank {rank}");
     ensure!(call, list.iter().all(|&len| len >= least), "{name} {list:?} must be at least {least}");
     if let Some(axes) = axes {
@@ -101,6 +106,12 @@ fn per_axis(
     Ok(entries)
 }
 
-pub(super) fn no_items() -> Error {
-    Call::new(OP, &[]).invalid("the list of items is empty")
+/// Whether the options fix the length of the first axis, for items of this rank.
+pub(crate) fn has_fixed_length(
+    call: Call,
+    options: &StackOptions,
+    rank: usize,
+) -> Result<bool, Error> {
+    let axes = options.dims.as_ref().map(|dims| call.distinct_axes(dims, rank)).transpose()?;
+    Ok(per_axis(call, "size", &options.size, 0, axes.as_deref(), rank)?[0].is_some())
 }

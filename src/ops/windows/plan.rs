@@ -18,7 +18,7 @@ use crate::{
         pattern::{Rearrangement, Reduce},
         plan::Plan,
     },
-    task::{AxisMap, Edge, Kernel, Move, Origin, Padding, Place, Reducer, SubAxis, Task},
+    task::{AxisMap, Density, Edge, Kernel, Move, Origin, Padding, Place, Reducer, SubAxis, Task},
 };
 
 impl Plan {
@@ -269,5 +269,5 @@ fn pull(moved: Move) -> Task {
 /// Asks for a contiguous result. Some windows could be a strided view of the input, but Burn's next
 /// op would read that slowly, element by element.
 fn dense(kernel: Kernel) -> Kernel {
-    Kernel { stays_contiguous: true, ..kernel }
+    Kernel { density: Density::Kept, ..kernel }
 }

@@ -283,6 +283,10 @@ fn a_length_beyond_the_integers(device: &Device) {
     let (_, lengths) = x.repeat_interleave_rows_with_lengths(1, counts, Some(size));
     match DType::from(device.settings().int_dtype) {
         DType::I64 => assert!(lengths.along(1).into_data().iter::<i64>().eq([3, 3])),
-        _ => refused(|| lengths.along(1), "repeat_interleave_rows", "the length 4294967296"),
+        _ => refused(
+            || lengths.along(1),
+            "repeat_interleave_rows",
+            "the length of dim 1, 4294967296,",
+        ),
     }
 }

@@ -4,7 +4,7 @@
 mod errors;
 mod geometry;
 mod pixels;
-mod reference;
+pub mod reference;
 mod resized;
 mod rows;
 mod stack;

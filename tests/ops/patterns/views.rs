@@ -1,13 +1,18 @@
-//! Where a view can be the result, it is one, and it behaves like any other tensor.
+//! Which results are views of the input, and that those behave like any other tensor.
 
-use burn::prelude::*;
+use burn::{prelude::*, tensor::DType};
 use burn_shapeops::{Reduce, prelude::*};
 
-use crate::paths::{assert_takes, is_cpu, taken};
+use crate::{
+    check,
+    layout::LAYOUTS,
+    paths::{assert_takes, is_cpu, taken},
+};
 
 matrix!(
     nothing_moves,
-    a_gradient_is_a_view_only_if_the_result_was,
+    results_on_a_cpu_are_contiguous,
+    contiguous_keeps_values_and_gradients,
     writing_to_a_result_leaves_the_input_alone
 );
 
@@ -16,37 +21,51 @@ fn numbers(device: &Device) -> Tensor<3> {
     Tensor::from_data(TensorData::new(values, [2, 3, 8]), device)
 }
 
-/// Some of NdArray's own ops take only contiguous tensors, so no result there is any other.
-fn gives_strided_views(device: &Device) -> bool {
-    !format!("{device:?}").contains("NdArray")
-}
-
 fn nothing_moves(device: &Device) {
     let x = numbers(device);
     assert_takes(device, &["view"], || {
         drop(x.clone().rearrange::<4>("b n (h d) -> (b n h) 1 d ()", &[("h", 2)]));
     });
-    if !gives_strided_views(device) {
-        return;
-    }
-    for pattern in ["b n (h d) -> b h n d", "b n (h d) -> d (b n) 1 h"] {
-        assert_takes(device, &["view"], || drop(x.clone().rearrange::<4>(pattern, &[("h", 2)])));
-    }
     let reduces_nothing =
-        || x.clone().reduce_pattern::<3>("b (n u) d -> d n b", Reduce::Max, &[("u", 1)]);
+        || x.clone().reduce_pattern::<3>("b (n u) d -> b n d", Reduce::Max, &[("u", 1)]);
     assert_takes(device, &["view"], || drop(reduces_nothing()));
+    let swapped = || x.clone().swap_dims(0, 2);
+    assert_takes(device, &["view"], || drop(swapped().rearrange::<2>("d n b -> b (n d)", &[])));
+    assert_takes(device, &["view"], || drop(x.clone().contiguous()));
 }
 
-fn a_gradient_is_a_view_only_if_the_result_was(device: &Device) {
+/// On a CPU, `contiguous` finds nothing to do after any op of ours, forward or backward.
+fn results_on_a_cpu_are_contiguous(device: &Device) {
     let x = numbers(&device.clone().autodiff()).require_grad();
-    for (pattern, is_view) in [("b n d -> d (b n)", true), ("b n d -> n (b d)", false)] {
-        let y = x.clone().rearrange::<2>(pattern, &[]);
-        let paths = taken(|| drop(y.backward()));
-        let is_view = is_view && gives_strided_views(device);
-        assert!(
-            !is_cpu(device) || paths.contains(&"view".into()) == is_view,
-            "{pattern}: {paths:?}"
-        );
+    let permuted = || x.clone().permute([0, 2, 1]);
+    let results: [Tensor<3>; 8] = [
+        x.clone().rearrange("b n d -> d b n", &[]),
+        x.clone().rearrange("b n (h d) -> (b n) d h", &[("h", 2)]),
+        x.clone().repeat_pattern("b n d -> 2 b (n d)", &[]),
+        x.clone().split_sizes(2, &[3, 5]).remove(1),
+        permuted().pad_with([(1, 1)], Border::Reflect),
+        permuted().pad_with([(-1, 0)], Border::Reflect),
+        permuted().normalize_dim(1, 1.0, 2.0),
+        permuted().contiguous(),
+    ];
+    let is_dense = |y: Tensor<3>| !is_cpu(device) || taken(|| drop(y.contiguous())) == ["view"];
+    assert!(!is_cpu(device) || !is_dense(permuted()));
+    for (index, y) in results.into_iter().enumerate() {
+        assert!(is_dense(y.clone()), "result {index}");
+        assert!(index >= 4 || is_dense(x.grad(&y.backward()).unwrap()), "gradient {index}");
+    }
+}
+
+fn contiguous_keeps_values_and_gradients(device: &Device) {
+    for (layout, shape) in LAYOUTS.into_iter().flat_map(|l| [(l, [1, 5, 8]), (l, [3, 4, 7])]) {
+        let mut values = check::numbers(shape.iter().product(), 101, 1);
+        let x = layout.build(&mut values, &shape, DType::F32, &device.clone().autodiff());
+        let x = Tensor::<3>::from_dispatch(x.require_grad().0);
+        let y = x.clone().contiguous();
+        let grad = x.grad(&(y.clone() * y.clone()).sum().backward()).unwrap();
+        for got in [y, grad / 2] {
+            assert_eq!(got.into_data().iter::<f64>().collect::<Vec<_>>(), values, "{layout:?}");
+        }
     }
 }
 

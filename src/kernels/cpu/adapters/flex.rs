@@ -8,7 +8,7 @@ use crate::{
         dtype::with_type,
         view::{HostTensor, View},
     },
-    layout::Strides,
+    layout::{Strides, strides},
 };
 
 impl HostTensor for FlexTensor {
@@ -37,9 +37,10 @@ impl HostTensor for FlexTensor {
         )
     }
 
-    fn with_strides(self, shape: &Shape, strides: &[isize]) -> Result<Self, Self> {
-        let layout = Layout::new(shape.clone(), strides.to_vec(), self.layout().start_offset());
-        Ok(self.with_layout(layout))
+    fn stretch(&self, offset: isize, shape: &Shape) -> Option<Self> {
+        let layout =
+            Layout::new(shape.clone(), strides::contiguous(shape).to_vec(), offset as usize);
+        Some(self.clone().with_layout(layout))
     }
 
     fn from_data(data: TensorData) -> Self {

@@ -7,7 +7,7 @@ use burn::{
 };
 use burn_ndarray::NdArrayTensor;
 use bytemuck::NoUninit;
-use ndarray::{ArcArray, ArrayViewD, IxDyn};
+use ndarray::{ArrayViewD, Axis};
 
 use crate::{
     kernels::cpu::memory::view::{HostTensor, View},
@@ -42,20 +42,18 @@ impl HostTensor for NdArrayTensor {
             _ => None)
     }
 
-    /// Only a contiguous result is a view, since some of NdArray's own ops take no other.
-    fn with_strides(self, shape: &Shape, strides: &[isize]) -> Result<Self, Self> {
-        let mut axes = shape.iter().zip(strides).zip(strides::contiguous(shape));
-        let contiguous = axes.all(|((&len, &stride), dense)| len == 1 || stride == dense);
-        if contiguous
-            && with_storage!(&self, x => x.shape() == &shape[..] && x.view().is_standard_layout())
-        {
-            return Ok(self);
-        }
-        let order = with_storage!(&self, x => x.is_owned().then(|| dense_order(x.shape(), x.view().strides())));
-        let Some(order) = order.flatten().filter(|_| contiguous) else {
-            return Err(self);
-        };
-        Ok(with_storage!(self, x => reshaped(x.into_shared(), &order, shape).into()))
+    /// An array can be cut only in the order in which it is dense, and only if it owns its memory.
+    fn stretch(&self, offset: isize, shape: &Shape) -> Option<Self> {
+        let range = offset as usize..offset as usize + shape.num_elements();
+        with_storage!(self, x => {
+            if x.shape() == &shape[..] && x.view().is_standard_layout() {
+                return Some(self.clone());
+            }
+            let order = dense_order(x.shape(), x.view().strides()).filter(|_| x.is_owned())?;
+            let all = x.clone().into_shared().permuted_axes(&order[..]).into_flat();
+            let stretch = all.slice_axis_move(Axis(0), range.into());
+            Some(stretch.into_shape_with_order(&shape[..]).expect("it is dense, and as large").into())
+        })
     }
 
     fn from_data(data: TensorData) -> Self {
@@ -89,9 +87,4 @@ fn dense_order(shape: &[usize], strides: &[isize]) -> Option<strides::Axes> {
         strides[axis] == std::mem::replace(&mut size, next)
     });
     dense.then_some(order)
-}
-
-/// The array's memory in another shape. It can be reshaped only in the `order` in which it is dense.
-fn reshaped<E>(array: ArcArray<E, IxDyn>, order: &[usize], shape: &[usize]) -> ArcArray<E, IxDyn> {
-    array.permuted_axes(order).into_shape_with_order(shape).expect("it is dense, and as large")
 }

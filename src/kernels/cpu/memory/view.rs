@@ -12,9 +12,9 @@ pub(crate) trait HostTensor: Sized + Sync {
     /// The elements in row-major order, if they lie so and nothing else holds their memory.
     fn bytes_mut(&mut self) -> Option<&mut [u8]>;
 
-    /// The same memory with another shape and other strides, or `self` if the backend cannot.
-    /// The first element stays the first.
-    fn with_strides(self, shape: &Shape, strides: &[isize]) -> Result<Self, Self>;
+    /// A contiguous tensor of this shape that shares the memory from `offset` on, if the backend
+    /// can make one. The offset counts as a [`View`]'s does.
+    fn stretch(&self, offset: isize, shape: &Shape) -> Option<Self>;
 
     fn from_data(data: TensorData) -> Self;
 }
@@ -63,8 +63,8 @@ impl HostTensor for TensorData {
         None
     }
 
-    fn with_strides(self, _: &Shape, _: &[isize]) -> Result<Self, Self> {
-        Err(self)
+    fn stretch(&self, _: isize, _: &Shape) -> Option<Self> {
+        None
     }
 
     fn from_data(data: TensorData) -> Self {

@@ -99,7 +99,7 @@ pub(super) fn run(
 ) {
     let size = x.dtype.size();
     let vectors = (reads.source.len() * size).div_ceil(VECTOR);
-    let (reads, width) = widest(x, reads);
+    let (reads, width) = widest(x, reads, VECTOR);
     trace(match width {
         VECTOR => "gpu gather of vectors",
         _ if width > size => "gpu gather of words",
@@ -125,8 +125,9 @@ pub(super) fn run(
     }
 }
 
-/// The reads in the widest pieces that can be loaded from `x` at once, and the bytes of a piece.
-pub(super) fn widest(x: &CubeTensor, mut reads: Reads) -> (Reads, usize) {
+/// The reads in the widest pieces that can be loaded from `x` at once, and the bytes of a piece,
+/// which are `most` at most unless one element has more.
+pub(crate) fn widest(x: &CubeTensor, mut reads: Reads, most: usize) -> (Reads, usize) {
     if x.meta.num_elements() == 0 {
         reads.source.offset = 0;
         let shared = reads.shared.iter_mut().map(|shared| &mut shared.axis);
@@ -134,8 +135,9 @@ pub(super) fn widest(x: &CubeTensor, mut reads: Reads) -> (Reads, usize) {
     }
     let size = x.dtype.size();
     // Each load costs a unit an index of its own, so elements travel together where they can.
-    let mut widths =
-        [VECTOR, size_of::<u32>()].into_iter().filter(|&width| width > size && is_aligned(x));
+    let mut widths = [VECTOR, size_of::<u32>()]
+        .into_iter()
+        .filter(|&width| size < width && width <= most && is_aligned(x));
     let grouped = widths.find_map(|width| Some((reads.grouped(width / size)?, width)));
     grouped.unwrap_or((reads, size))
 }

@@ -5,7 +5,6 @@
 
 pub(super) mod gather;
 mod split;
-pub(super) mod stack;
 mod tile;
 
 use burn::tensor::Shape;

@@ -10,6 +10,7 @@
 //! | [`reduce`] | A pattern's reductions, where all elements have as many terms | As many units and cubes as keep the GPU busy |
 
 mod arithmetic;
+mod launch;
 mod long;
 mod preimage;
 mod reduce;
@@ -18,11 +19,14 @@ mod short;
 mod spread;
 mod sums;
 
-use burn::tensor::{DType, Shape};
+use burn::tensor::Shape;
 use burn_cubecl::tensor::CubeTensor;
 
-pub(super) use self::spread::spread;
-use self::sums::Sums;
+use self::{launch::launch, sums::Sums};
+pub(super) use self::{
+    launch::{convert, through_maps},
+    spread::spread,
+};
 use super::{
     pull,
     support::{axis::RunTable, launch::strides},
@@ -58,28 +62,6 @@ fn filled(x: &CubeTensor, value: Number, shape: &Shape) -> CubeTensor {
     let border = Padding::new(0, 0, Edge::Constant([value.bits(x.dtype); 2]));
     let map = AxisMap::pad(0, shape.num_elements(), 0, border);
     pull::run(x, Source::gather(0, &[0], &[map]).into(), None, shape)
-}
-
-/// The gradient of a pull through these maps, rounded once to `dtype`.
-pub(super) fn through_maps(
-    grad: &CubeTensor,
-    maps: &[AxisMap],
-    shape: &Shape,
-    dtype: DType,
-) -> CubeTensor {
-    launch(&Sums::new(grad, &Move::of_maps(maps.to_vec()), None, shape, dtype, Reducer::Sum))
-}
-
-/// A contiguous copy of a gradient, in another float dtype.
-pub(super) fn convert(grad: &CubeTensor, dtype: DType) -> CubeTensor {
-    let shape = grad.meta.shape();
-    let maps: Vec<_> = shape.iter().copied().map(AxisMap::keep).collect();
-    through_maps(grad, &maps, shape, dtype)
-}
-
-fn launch(sums: &Sums) -> CubeTensor {
-    let y = if sums.most_terms() <= long::LONG { short::run(sums) } else { long::run(sums) };
-    if y.dtype == sums.dtype { y } else { convert(&y, sums.dtype) }
 }
 
 /// Whether a reduction is of small blocks that lie side by side, as the gradient of an upsampling is.

@@ -69,6 +69,7 @@ fn preimage(axis: &RuledAxis, index: usize, position: usize) -> Preimage {
             Preimage::run(first, read::<u32>(&runs.ends, entry) as usize - first, stride)
         }
         AxisRule::Listed { .. } => unreachable!("a sum is given the run ends"),
+        AxisRule::Sequences { .. } => unreachable!("the gradient of sequences is a pull"),
     }
 }
 
@@ -157,7 +158,7 @@ impl PushedAxes {
 /// No element of this axis has a larger preimage.
 pub(crate) fn largest_preimage(map: &AxisMap) -> usize {
     match map.rule {
-        Rule::Keep | Rule::Slice { .. } => 1,
+        Rule::Keep | Rule::Slice { .. } | Rule::Sequences(_) => 1,
         Rule::Repeat { count } => count,
         Rule::Runs { longest, .. } => longest,
         Rule::Pad { padding, .. } => match padding.edge {

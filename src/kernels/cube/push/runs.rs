@@ -7,7 +7,7 @@ use burn::tensor::{DType, Shape};
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::{prelude::*, std::FastDivmod};
 
-use super::{launch, sums::Sums};
+use super::{launch::launch, sums::Sums};
 use crate::{
     kernels::cube::{
         pull,

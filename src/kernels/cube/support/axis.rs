@@ -50,6 +50,10 @@ pub(crate) enum AxisRule {
     Listed {
         sources: Box<[u32]>,
     },
+    Sequences {
+        runs: Runs,
+        padded: PaddedSide,
+    },
 }
 
 /// `len` elements from input `start` on, which begin at output `before`.
@@ -77,6 +81,19 @@ pub(crate) struct Period {
     /// The outputs are this many whole periods, and `rest` more.
     pub turns: usize,
     pub rest: usize,
+}
+
+/// The padded side of a [`Rule::Sequences`].
+#[derive(CubeType, CubeLaunch)]
+pub(crate) struct PaddedSide {
+    pub divisor: FastDivmod<usize>,
+    pub size: usize,
+    pub fill: Bits,
+    #[cube(comptime)]
+    pub before: bool,
+    /// Whether it is the side that is written.
+    #[cube(comptime)]
+    pub pads: bool,
 }
 
 /// Rows of `count` run ends.
@@ -203,18 +220,31 @@ impl AxesBuilder<'_> {
                     AxisRuleArgs::Listed { sources: bind(sources.clone(), size_of::<u32>()) }
                 }
             },
+            Rule::Sequences(rule) => {
+                let Some(RunTable::Ends { ends, .. }) = self.table else {
+                    unreachable!("sequences have a table of their ends")
+                };
+                let runs =
+                    RunsLaunch::new(bind(ends.clone(), size_of::<u32>()), rule.count, 1, false);
+                let (size, fill) = (rule.size, self.bits(rule.fill.unwrap_or(0)));
+                let padded =
+                    PaddedSideLaunch::new(size, size, fill, rule.before, rule.fill.is_some());
+                AxisRuleArgs::Sequences { runs, padded }
+            }
         };
         RuledAxisLaunch::new(self.indices.wrap(stride), rule)
+    }
+
+    fn bits(&self, constant: u64) -> BitsLaunch {
+        let bits = constant * (u64::MAX / (u64::MAX >> (64 - 8 * self.width)));
+        BitsLaunch::new(bits as u32, (bits >> 32) as u32)
     }
 
     fn padding(&self, start: usize, padding: Padding, outputs: usize) -> AxisRuleArgs {
         let kept = KeptLaunch::new(start, padding.kept, padding.before);
         match padding.edge {
             Edge::Constant(fills) => {
-                let repeat = u64::MAX / (u64::MAX >> (64 - 8 * self.width));
-                let [before, after] = fills
-                    .map(|bits| bits * repeat)
-                    .map(|bits| BitsLaunch::new(bits as u32, (bits >> 32) as u32));
+                let [before, after] = fills.map(|bits| self.bits(bits));
                 AxisRuleArgs::Constant { kept, before, after }
             }
             Edge::Replicate => AxisRuleArgs::Replicate { kept, outputs },

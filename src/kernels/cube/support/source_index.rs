@@ -4,7 +4,10 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::{prelude::*, std::FastDivmod};
 
 use super::{
-    axis::{AxesBuilder, AxisRule, AxisRuleExpand, Kept, RuledAxes, RuledAxis, RunTable, Runs},
+    axis::{
+        AxesBuilder, AxisRule, AxisRuleExpand, Kept, PaddedSide, RuledAxes, RuledAxis, RunTable,
+        Runs,
+    },
     checks::{check_index, read},
     launch::{Indices, is_aligned},
     reads::Reads,
@@ -111,11 +114,45 @@ fn follow(
         AxisRule::Listed { sources } => {
             source = read::<u32>(sources, p) as usize;
         }
+        AxisRule::Sequences { runs, padded } => {
+            let (index, is_read) = in_sequence(runs, padded, p, last_run);
+            let wins = !location.filled && !is_read;
+            location.low = select(wins, padded.fill.low, location.low);
+            location.high = select(wins, padded.fill.high, location.high);
+            location.filled = location.filled || wins;
+            source = select(is_read, index, 0);
+        }
         AxisRule::Repeat { .. } | AxisRule::Slice { .. } => {
             unreachable!("a source has these as strides");
         }
     }
     location.offset += source * axis.stride;
+}
+
+/// The index that output `p` of an axis of sequences reads, and whether it reads any.
+#[cube]
+fn in_sequence(runs: &Runs, padded: &PaddedSide, p: usize, last_run: &mut usize) -> (usize, bool) {
+    let found = if comptime![padded.pads] {
+        let (sequence, _within) = padded.divisor.div_mod(p);
+        sequence
+    } else {
+        run_of(runs, 0usize, p, last_run)
+    };
+    let sequence = min(found, runs.count - 1);
+    let end = read::<u32>(&runs.ends, sequence) as usize;
+    let previous = read::<u32>(&runs.ends, max(sequence, 1) - 1) as usize;
+    let len = end - select(sequence == 0, 0usize, previous);
+    let kept = min(len, padded.size);
+    // Where the kept rows begin on each side.
+    let mut in_packed = end - len;
+    let mut in_padded = sequence * padded.size;
+    if comptime![padded.before] {
+        in_packed += len - kept;
+        in_padded += padded.size - kept;
+    }
+    let read_from = if comptime![padded.pads] { in_packed } else { in_padded };
+    let written_from = if comptime![padded.pads] { in_padded } else { in_packed };
+    (read_from + p - written_from, p >= written_from && p < written_from + kept)
 }
 
 /// How far `index` of these axes lies along a shared axis, on which they have these `steps`.

@@ -5,6 +5,7 @@ use burn::{
     tensor::{DType, IndexingUpdateOp, Shape, Slice, TensorData},
 };
 
+use super::sequences;
 use crate::{
     kernels::stock::{
         scan,
@@ -69,6 +70,11 @@ pub(crate) fn run<B: Backend>(
                 let ends = ends.clone().expect("runs have a table");
                 in_runs(Operand::cat(vec![lines, filled(0, 1)], 1), ends, map.output)
             }
+            (Rule::Sequences(rule), Some(lines)) => {
+                let sources = sequences::sources::<B>(map, rule, ends.clone().expect("a table"));
+                Operand::cat(vec![lines, filled(rule.fill.unwrap_or(0), 1)], 1).select(1, sources)
+            }
+            (Rule::Sequences(rule), None) => filled(rule.fill.unwrap_or(0), map.output),
             (Rule::Keep, _) => unreachable!("kept axes are skipped"),
             (
                 Rule::Pad { .. } | Rule::Slice { .. } | Rule::Repeat { .. } | Rule::Runs { .. },
