@@ -27,8 +27,8 @@ pub(crate) struct Nest<'a> {
     /// Whether the innermost reduced loop runs along the last axis, where terms usually lie side by
     /// side.
     pub reduces_last_axis: bool,
-    /// Whether the nest lies in the interior of every axis, so that each element gets its own term.
-    pub is_interior: bool,
+    /// Whether the nest brings its elements their first terms. Those of a pad come from its interior.
+    pub is_first: bool,
 }
 
 /// Consecutive elements, each of which has a run of terms that begins where the last one ended.
@@ -50,13 +50,13 @@ impl Nest<'_> {
             reduced: SmallVec::new(),
             runs: None,
             reduces_last_axis: false,
-            is_interior: true,
+            is_first: true,
         }
     }
 
     /// The nest moved `by` these offsets, with more loops inside its own.
     #[inline]
-    pub(super) fn with(&self, by: [isize; 2], loops: &[Axis<2>]) -> Self {
+    pub fn with(&self, by: [isize; 2], loops: &[Axis<2>]) -> Self {
         let (kept, reduced) =
             (SmallVec::from_slice(&self.kept), SmallVec::from_slice(&self.reduced));
         let mut nest = Self { kept, reduced, ..*self };
@@ -72,6 +72,13 @@ impl Nest<'_> {
             }
         }
         nest
+    }
+
+    /// The same nest, with its kept loops put into the result's order and merged.
+    pub fn sorted(&self) -> Self {
+        let mut kept = self.kept.clone();
+        kept.sort_unstable_by_key(|axis| -axis.strides[0]);
+        Self { kept: SmallVec::new(), reduced: self.reduced.clone(), ..*self }.with([0; 2], &kept)
     }
 
     fn move_by(&mut self, by: [isize; 2]) {
@@ -114,6 +121,14 @@ impl Nest<'_> {
                 (0..len as isize).for_each(|term| visit((first + term * stride) as usize));
             }
         });
+    }
+}
+
+impl Axis<2> {
+    /// The offsets `by` steps on from `starts`.
+    #[inline(always)]
+    pub fn advance(&self, starts: [isize; 2], by: usize) -> [isize; 2] {
+        [starts[0] + by as isize * self.strides[0], starts[1] + by as isize * self.strides[1]]
     }
 }
 

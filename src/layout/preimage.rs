@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::{
     layers::Layers,
@@ -58,6 +58,11 @@ pub(crate) struct Wanted {
 pub(crate) struct EndsTable<'a> {
     pub ends: &'a [i64],
     pub alone_above: usize,
+}
+
+impl EndsTable<'_> {
+    /// For an axis that has no runs.
+    pub const NONE: Self = Self { ends: &[], alone_above: usize::MAX };
 }
 
 /// The axes of a push whose input has these strides, and how far its first term moves.
@@ -127,6 +132,7 @@ impl PushAxis {
                     padding.cycle().map(|cycle| cycle.period),
                 )
             }
+            Rule::Sequences(_) => unreachable!("the gradient of sequences is a pull"),
             Rule::Repeat { .. } | Rule::Runs { .. } => {
                 assert!(matches!(terms, TermLayout::Whole(_)), "windows take no repeated axis");
                 return Self { map, terms, segments: SmallVec::new() };
@@ -172,10 +178,43 @@ impl PushAxis {
         match self.map.rule {
             Rule::Repeat { count } => count,
             Rule::Runs { longest, .. } => longest.max(1),
+            Rule::Sequences(_) => 1,
             Rule::Keep | Rule::Slice { .. } | Rule::Pad { .. } => {
                 let depth = |s: &PlacedSegment| if s.step == 0 { s.len } else { s.turns };
-                self.segments.iter().map(depth).fold(1, usize::max)
+                self.segments.iter().map(depth).fold(1, usize::max) * self.depth_of_layer()
             }
+        }
+    }
+
+    /// The most terms that a place of the mapped axis gets from one layer.
+    pub fn depth_of_layer(&self) -> usize {
+        match &self.terms {
+            TermLayout::Whole(_) => 1,
+            TermLayout::Windows(layers) => layers.depth(),
+        }
+    }
+
+    /// Whether each element has one term, in its own place.
+    pub fn is_kept(&self) -> bool {
+        self.map.is_keep() && self.stride().is_some()
+    }
+
+    /// The axis's sub-axes, each with its step along the mapped axis and its stride in the terms. Of
+    /// windows, the first is usually their position and the second their tap.
+    pub fn sub_axes(&self) -> SmallVec<[Axis<2>; 4]> {
+        match &self.terms {
+            &TermLayout::Whole(stride) => {
+                smallvec![Axis { len: self.map.output, strides: [1, stride] }]
+            }
+            TermLayout::Windows(layers) => layers.sub_axes().collect(),
+        }
+    }
+
+    /// Gives the [`sub_axes`](Self::sub_axes) other strides in the terms.
+    pub fn set_strides(&mut self, mut strides: impl Iterator<Item = isize>) {
+        match &mut self.terms {
+            TermLayout::Whole(stride) => *stride = strides.next().expect("there is one sub-axis"),
+            TermLayout::Windows(layers) => layers.set_strides(strides),
         }
     }
 
@@ -217,8 +256,9 @@ impl PushAxis {
                 let copies = Axis { len: count, strides: [0, from] };
                 let nest =
                     outer.with([0, start as isize * elements.strides[1]], &[elements, copies]);
-                visit(&Nest { reduces_last_axis: is_last, is_interior: false, ..nest });
+                visit(&Nest { reduces_last_axis: is_last, ..nest });
             }
+            Rule::Sequences(_) => unreachable!("the gradient of sequences is a pull"),
             Rule::Runs { longest, .. } => {
                 let begin = |run: usize| run.checked_sub(1).map_or(0, |before| table.ends[before]);
                 let len = |run: usize| (table.ends[run] - begin(run)) as usize;
@@ -236,7 +276,7 @@ impl PushAxis {
                             Some(UnevenRuns { start: begin(run), ends, strides: [to, from] });
                         Nest { runs, ..outer.with(by, &[]) }
                     };
-                    visit(&Nest { reduces_last_axis: is_last, is_interior: false, ..nest });
+                    visit(&Nest { reduces_last_axis: is_last, ..nest });
                     run += together.len().max(1);
                 }
             }
@@ -248,7 +288,7 @@ impl PushAxis {
                     let by = [(s.element - start) as isize * to, s.place as isize * from];
                     let mut nest = outer.with(by, &[turns, places]);
                     nest.reduces_last_axis = is_last && s.step == 0 && s.len > 1;
-                    nest.is_interior &= index == 0;
+                    nest.is_first &= index == 0;
                     visit(&nest);
                 }
             }
@@ -265,8 +305,9 @@ impl PushAxis {
     ) {
         let count = layers.count();
         for (turn, layer) in wanted.layers.clone().map(|layer| (layer / count, layer % count)) {
-            let segments = self.segments.iter().filter(|segment| turn < segment.turns);
-            for s in segments.filter_map(|segment| segment.within(wanted.elements.clone())) {
+            for (index, segment) in self.segments.iter().enumerate() {
+                let s = segment.within(wanted.elements.clone()).filter(|s| turn < s.turns);
+                let Some(s) = s else { continue };
                 let first = s.place + turn * s.period;
                 // How far the result moves for one place of the mapped axis.
                 let to = s.step * wanted.stride;
@@ -276,9 +317,10 @@ impl PushAxis {
                         len,
                         strides: [strides[0] * to, strides[1]],
                     });
-                    let nest =
+                    let mut nest =
                         outer.with([element + (place - first as isize) * to, offset], &loops);
-                    visit(&Nest { is_interior: false, ..nest });
+                    nest.is_first &= [turn, layer, index] == [0; 3] && s.step != 0;
+                    visit(&nest);
                 });
             }
         }

@@ -7,6 +7,7 @@ use proptest::{collection::vec, prelude::*, sample::select};
 use crate::{
     check::{Call, numbers},
     layout::{LAYOUTS, Layout},
+    paths::assert_takes,
     properties::{ALL, FLOATS, for_all, moving_borders},
     support::{
         op::Op,
@@ -14,7 +15,14 @@ use crate::{
     },
 };
 
-matrix!(random_windows, random_sums, random_means, each_is_the_others_adjoint, shapes_of_models);
+matrix!(
+    random_windows,
+    random_sums,
+    random_means,
+    each_is_the_others_adjoint,
+    shapes_of_models,
+    patches_with_channels_last
+);
 
 /// Windows on a tensor of shape `source`, in the plain layout or in another.
 #[derive(Clone, Debug)]
@@ -223,4 +231,26 @@ fn shapes_of_models(device: &Device) {
         let mean = Call::new(draw.overlap_add(Reduce::Mean), &[&draw.target()], "f32");
         mean.with_layout(Layout::Offset).check(device);
     }
+}
+
+/// Their sums go through a buffer, many planes at a time. The largest fills it several times.
+fn patches_with_channels_last(device: &Device) {
+    let patches = |source: [usize; 4], size, stride| {
+        let slide = |dim| Slide { stride, padding: (1, 2), ..Slide::new(dim, size) };
+        let groups = Some(vec![vec![0], vec![2, 3], vec![4, 5, 1]]);
+        Draw { source: source.into(), slides: vec![slide(2), slide(3)], groups }
+    };
+    assert_takes(device, &["push: by axis", "push: planes"], || {
+        for draw in [
+            patches([1, 9, 11, 13], 3, 1),
+            patches([2, 70, 23, 61], 3, 1),
+            patches([2, 5, 30, 41], 7, 4),
+        ] {
+            for (reduction, dtype) in
+                [(Reduce::Sum, "f32"), (Reduce::Mean, "f32"), (Reduce::Mean, "f16")]
+            {
+                Call::new(draw.overlap_add(reduction), &[&draw.target()], dtype).check(device);
+            }
+        }
+    });
 }

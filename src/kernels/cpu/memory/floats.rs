@@ -318,6 +318,7 @@ pub(crate) fn narrow_into<A: Real>(values: &[A], dtype: DType, out: &mut Writer)
     match (dtype, A::DTYPE) {
         (DType::F16, DType::F32) => halves::<f16>(bytemuck::cast_slice(values), out),
         (DType::BF16, DType::F32) => halves::<bf16>(bytemuck::cast_slice(values), out),
+        _ if A::is(dtype) => out.copy(bytemuck::cast_slice(values)),
         (DType::U8, _) => any(values, out, |x| sample(x, u8::MAX.into()) as u8),
         (DType::U16, _) => any(values, out, |x| sample(x, u16::MAX)),
         _ => {

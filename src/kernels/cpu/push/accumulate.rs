@@ -22,6 +22,10 @@ pub(super) trait Accumulate: Copy + Send + Sync {
     type Term: Pod + Send + Sync;
     type Total: Pod + Send + Sync;
 
+    /// Whether loops are compiled for each small number of terms. That takes long, so it is kept to
+    /// the float sums, which gradients and overlap-add need.
+    const UNROLLS_DEPTH: bool = false;
+
     /// The total of no terms.
     fn empty(self) -> Self::Total;
 
@@ -67,6 +71,7 @@ pub(super) struct FloatSum<T>(pub PhantomData<T>);
 impl<T: Float> Accumulate for FloatSum<T> {
     type Term = T;
     type Total = T::Real;
+    const UNROLLS_DEPTH: bool = true;
 
     #[inline(always)]
     fn empty(self) -> T::Real {

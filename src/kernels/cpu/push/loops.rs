@@ -9,7 +9,11 @@
 use fearless_simd::Simd;
 use smallvec::SmallVec;
 
-use super::{accumulate::Accumulate, runs::FourRuns};
+use super::{
+    accumulate::Accumulate,
+    rows::{self, Rows},
+    runs::FourRuns,
+};
 use crate::{
     kernels::{
         cpu::memory::{buffer::LINE, floats::LANES, vector::vectorized},
@@ -21,7 +25,7 @@ use crate::{
 /// A longer run of the last axis is summed in the lanes of a vector. Up to here, its terms are added
 /// one after another, like those of any other axis.
 const LONGEST_GROUP: usize = 6;
-/// Rows take several passes, one for each width of column. They go in batches of this many bytes of
+/// Lanes take several passes over the rows. Those go in batches of this many bytes of
 /// terms, which stay in the L1 cache meanwhile.
 const BATCH: usize = 16 << 10;
 /// A loop of this many turns is long enough to go along the rows.
@@ -55,137 +59,58 @@ pub(super) fn add<C: Accumulate>(
 ) {
     let (in_lanes, runs) = (is_in_lanes(nest), nest.runs);
     let (mut kept, mut reduced) = (SmallVec::<[_; 6]>::from_slice(&nest.kept), &nest.reduced[..]);
+    let depth = runs.is_none().then(|| reduced.split_off_last()).flatten().copied().unwrap_or(ONCE);
+    let is_grouped = !in_lanes
+        && kept.last().is_some_and(|row| {
+            (2..=LONGEST_GROUP).contains(&depth.len)
+                && [row.strides[0], row.strides[1], depth.strides[1]] == [1, depth.len as isize, 1]
+                && row.len >= 2 * LANES
+        });
     let has_row = match in_lanes {
         true => runs.is_none(),
-        false => kept.last().is_some_and(|axis| axis.strides[0] == 1),
+        false => is_grouped || kept.last().is_some_and(|row| row.strides == [1, 1]),
     };
     let row = has_row.then(|| kept.pop()).flatten().unwrap_or(ONCE);
-    let depth = runs.is_none().then(|| reduced.split_off_last()).flatten().copied().unwrap_or(ONCE);
-    // Of the loops that are long enough, the one whose terms lie closest goes along the rows.
-    let merit = |axis: &Axis<2>| (axis.len.min(LONG_ENOUGH), -axis.strides[1].abs());
-    if let Some(best) = (0..kept.len()).max_by_key(|&index| merit(&kept[index])) {
-        kept[best..].rotate_left(1);
+    let along = take_along(&mut kept);
+    if !in_lanes && !is_grouped {
+        trace(if row.len > 1 { "push: rows" } else { "push: strided rows" });
+        let are_empty = nest.is_first && reduced.is_empty();
+        let outer = take_along(&mut kept);
+        kept.extend(outer);
+        let along = along.unwrap_or(ONCE);
+        let space = Space::new(nest.starts, reduced.iter().chain(&kept).copied());
+        for (starts, _) in space.rows(0..space.len()) {
+            let rows =
+                Rows { starts, outer: space.row(), along, len: row.len, depth, runs, are_empty };
+            rows::add(arithmetic, terms, &rows, totals);
+        }
+        return;
     }
-    let is_grouped = (2..=LONGEST_GROUP).contains(&depth.len)
-        && [row.strides[1], depth.strides[1]] == [depth.len as isize, 1]
-        && row.len >= 2 * LANES;
-    let (path, add_batch): (_, fn(_, &_, _, &mut _)) = match row.strides[1] {
-        _ if in_lanes => ("push: lanes", add_in_lanes),
-        _ if is_grouped => ("push: groups", add_groups),
-        1 => ("push: rows", add_rows),
-        _ => ("push: strided rows", add_strided_rows),
+    let (path, add_batch): (_, fn(_, &_, _, &mut _)) = match in_lanes {
+        true => ("push: lanes", add_in_lanes),
+        false => ("push: groups", add_groups),
     };
     trace(path);
     let row_of_terms = row.len * runs.map_or(depth.len, |runs| runs.terms());
     let batch = (BATCH / (row_of_terms * size_of::<C::Term>()).max(LINE / 4)).max(LANES);
-    let outer = Space::new(nest.starts, reduced.iter().chain(&kept).copied());
-    let strides = outer.row().strides;
+    let outer = Space::new(nest.starts, reduced.iter().chain(&kept).chain(&along).copied());
+    let along = outer.row();
     for (starts, len) in outer.rows(0..outer.len()) {
         let mut first = 0;
         while first < len {
             let (starts, along) =
-                (advance(starts, strides, first), Axis { len: batch.min(len - first), strides });
+                (along.advance(starts, first), Axis { len: batch.min(len - first), ..along });
             add_batch(arithmetic, terms, Inner { starts, along, row, depth, runs }, totals);
             first += batch;
         }
     }
 }
 
-#[inline(always)]
-fn advance(starts: [isize; 2], strides: [isize; 2], by: usize) -> [isize; 2] {
-    [starts[0] + by as isize * strides[0], starts[1] + by as isize * strides[1]]
-}
-
-/// Defines a function that cuts rows into columns of these widths: as many of the widest as fit, and
-/// then at most one of each other.
-macro_rules! in_columns {
-    ($name:ident, strided: $strided:literal, $widest:literal $($width:literal)*) => {
-        fn $name<C: Accumulate>(arithmetic: C, terms: &[C::Term], mut inner: Inner, totals: &mut [C::Total]) {
-            if inner.row.len >= $widest {
-                add_columns::<C, $widest, $strided, true>(arithmetic, terms, &mut inner, totals);
-            }
-            $(if inner.row.len >= $width {
-                add_columns::<C, $width, $strided, false>(arithmetic, terms, &mut inner, totals);
-            })*
-        }
-    };
-}
-in_columns!(add_rows, strided: false, 32 16 8 4 2 1);
-in_columns!(add_strided_rows, strided: true, 4 2 1);
-
-/// Adds one column of `N` totals, or `MANY` side by side, and takes them off the front of the rows.
-#[inline(never)]
-fn add_columns<C: Accumulate, const N: usize, const STRIDED: bool, const MANY: bool>(
-    arithmetic: C,
-    terms: &[C::Term],
-    inner: &mut Inner,
-    totals: &mut [C::Total],
-) {
-    vectorized!(simd => {
-        let (Inner { mut starts, along, row, depth, runs }, totals) = (*inner, totals);
-        let columns = Columns::<_, C, N, STRIDED> {
-            simd,
-            arithmetic,
-            terms,
-            count: if MANY { row.len / N } else { 1 },
-            stride: if STRIDED { row.strides[1] } else { 1 },
-        };
-        if runs.is_none() && depth.len == 1 {
-            // Borders and windows have one term for each total, which needs no loop.
-            for _ in 0..along.len {
-                columns.add(starts, 1, 0, totals);
-                starts = advance(starts, along.strides, 1);
-            }
-        } else {
-            // An even depth is a single run.
-            let end = [depth.len as i64];
-            let runs = runs.unwrap_or(UnevenRuns { start: 0, ends: &end, strides: depth.strides });
-            for _ in 0..along.len {
-                for (starts, len) in runs.each(starts) {
-                    columns.add(starts, len, runs.strides[1], totals);
-                }
-                starts = advance(starts, along.strides, 1);
-            }
-        }
-        inner.starts = advance(inner.starts, row.strides, columns.count * N);
-        inner.row.len -= columns.count * N;
-    })
-}
-
-/// Some neighbouring columns of `N` totals each, whose terms lie `stride` apart.
-struct Columns<'a, S, C: Accumulate, const N: usize, const STRIDED: bool> {
-    simd: S,
-    arithmetic: C,
-    terms: &'a [C::Term],
-    count: usize,
-    stride: isize,
-}
-
-impl<S: Simd, C: Accumulate, const N: usize, const STRIDED: bool> Columns<'_, S, C, N, STRIDED> {
-    /// In one row, loads each column's totals, adds `depth` terms to each, and stores them.
-    #[inline(always)]
-    fn add(&self, [to, mut from]: [isize; 2], depth: usize, apart: isize, totals: &mut [C::Total]) {
-        let totals = &mut totals[to as usize..to as usize + self.count * N];
-        for slots in totals.as_chunks_mut::<N>().0 {
-            let (mut column, mut at) = (*slots, from);
-            for _ in 0..depth {
-                let mut next = [bytemuck::Zeroable::zeroed(); N];
-                if STRIDED {
-                    for (i, term) in next.iter_mut().enumerate() {
-                        *term = self.terms[(at + i as isize * self.stride) as usize];
-                    }
-                } else {
-                    next.copy_from_slice(&self.terms[at as usize..at as usize + N]);
-                }
-                let next = self.arithmetic.widen(self.simd, next);
-                for i in 0..N {
-                    column[i] = self.arithmetic.add(column[i], next[i]);
-                }
-                at += apart;
-            }
-            (*slots, from) = (column, from + N as isize * self.stride);
-        }
-    }
+/// Takes out the loop that is best to go along rows: of those that are long enough, the one whose terms
+/// lie closest.
+fn take_along(kept: &mut SmallVec<[Axis<2>; 6]>) -> Option<Axis<2>> {
+    let merit = |axis: &Axis<2>| (axis.len.min(LONG_ENOUGH), -axis.strides[1].abs());
+    (0..kept.len()).max_by_key(|&index| merit(&kept[index])).map(|best| kept.remove(best))
 }
 
 /// Adds rows in which the few terms of each total lie side by side, and those of the next follow.
@@ -226,7 +151,7 @@ fn add_groups<C: Accumulate>(
     }
     let Inner { starts, along, row, depth, .. } = inner;
     vectorized!(simd => for step in 0..along.len {
-        let [to, from] = advance(starts, along.strides, step);
+        let [to, from] = along.advance(starts, step);
         let (terms, totals) = (&terms[from as usize..], &mut totals[to as usize..][..row.len]);
         match depth.len {
             2 => of::<_, C, 2>(simd, arithmetic, terms, totals),
@@ -282,12 +207,7 @@ fn add_in_lanes<C: Accumulate>(
     if runs.is_none() && count / 4 > along.len {
         let through = Axis { len: count / 4, strides: row.strides.map(|stride| 4 * stride) };
         for step in 0..along.len {
-            arithmetic.add_runs(
-                terms,
-                &four(advance(starts, along.strides, step), 0),
-                through,
-                totals,
-            );
+            arithmetic.add_runs(terms, &four(along.advance(starts, step), 0), through, totals);
         }
         done = 4 * through.len;
     }

@@ -23,7 +23,7 @@ impl<'a, A: Real> Divisors<'a, A> {
     /// Divides each of a section's values by its number of terms.
     pub fn divide(&mut self, section: &Section, values: &mut [A]) {
         self.known.resize(section.axes.len(), (0..0, Vec::new()));
-        let (mut common, mut counts) = (1, Vec::new());
+        let mut common = 1;
         let mut uneven = SmallVec::<[(&[A], usize); 4]>::new();
         for (axis, (wanted, known)) in section.axes.iter().zip(&mut self.known).enumerate() {
             if let Some(count) = self.push.even_count(axis) {
@@ -31,12 +31,14 @@ impl<'a, A: Real> Divisors<'a, A> {
                 continue;
             }
             if known.0 != wanted.elements {
-                let fewest = usize::from(!self.push.has_runs(axis));
-                self.push.count_terms(axis, wanted.elements.clone(), &mut counts);
-                *known = (
-                    wanted.elements.clone(),
-                    counts.iter().map(|&count| A::of(count.max(fewest))).collect(),
-                );
+                self.push.count_terms(axis, wanted.elements.clone(), &mut known.1);
+                known.0 = wanted.elements.clone();
+                if !self.push.has_runs(axis) {
+                    known
+                        .1
+                        .iter_mut()
+                        .for_each(|count| *count = if count.is_zero() { A::one() } else { *count });
+                }
             }
             uneven.push((&known.1, wanted.stride as usize));
         }
@@ -50,6 +52,12 @@ fn divide<A: Real>(values: &mut [A], common: A, axes: &[(&[A], usize)]) {
         [] => vectorized!(_ => values.iter_mut().for_each(|value| *value /= common)),
         [(counts, 1)] => vectorized!(_ => for row in values.chunks_mut(counts.len()) {
             row.iter_mut().zip(counts).for_each(|(value, &count)| *value /= common * count);
+        }),
+        [(outer, stride), (counts, 1)] if stride == counts.len() => vectorized!(_ => {
+            for (row, &outer) in values.chunks_mut(counts.len()).zip(outer.iter().cycle()) {
+                let common = common * outer;
+                row.iter_mut().zip(counts).for_each(|(value, &count)| *value /= common * count);
+            }
         }),
         [(counts, stride), ref inner @ ..] => {
             for (values, &count) in values.chunks_mut(stride).zip(counts.iter().cycle()) {

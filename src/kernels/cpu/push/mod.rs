@@ -11,8 +11,11 @@
 //! gives the same bits.
 
 mod accumulate;
+mod buffer;
+mod by_axis;
 mod loops;
 mod mean;
+mod rows;
 mod runs;
 mod sections;
 pub(super) mod spread;
@@ -26,8 +29,10 @@ use num_traits::{AsPrimitive, Float as _};
 
 use self::{
     accumulate::{Accumulate, ElementBits, FloatSum, Keys, WrappingSum},
+    buffer::{BUFFER, Buffer},
+    by_axis::ByAxis,
     mean::Divisors,
-    sections::{IN_TURN, Push, Section},
+    sections::{IN_TURN, Push, SECTION, Section},
 };
 use crate::{
     kernels::{
@@ -45,7 +50,7 @@ use crate::{
         },
         trace,
     },
-    layout::Nest,
+    layout::{Nest, PushAxis},
     task::{Move, Reducer},
 };
 
@@ -97,33 +102,63 @@ fn floats<'a, T: Float + AsPrimitive<f64>>(
     });
     let adder =
         Adder { push, terms, arithmetic: FloatSum(PhantomData), skips_interior: crop.is_some() };
-    let staged = !T::Real::is(dtype);
-    push.in_sections(sizes, staged, out, &|sections, out| {
-        let mut divisors = is_mean.then(|| Divisors::<T::Real>::new(push));
+    let by_axis = ByAxis::new(push, sizes[1]);
+    // Appends a section's results, before they are rounded.
+    let write = |section: &Section, divisors: &mut Divisors<T::Real>, out: &mut Writer| {
+        let len = section.elements.len();
+        match &crop {
+            Some((gather, offset)) => gather.write(*offset, section.elements.clone(), out),
+            None => vectorized!(_ => out.fill(0, len * sizes[1])),
+        }
+        let sums = out.last::<T::Real>(len);
+        match &by_axis {
+            Some(by_axis) => by_axis.add_section(terms, section, sums),
+            None => adder.add_section(section, sums),
+        }
+        if is_mean {
+            let all_finite =
+                vectorized!(_ => sums.iter().fold(true, |all, sum| all & sum.is_finite()));
+            divisors.divide(section, sums);
+            if !all_finite {
+                redo_overflows(push, terms, section, sums);
+            }
+        }
+    };
+    let is_rounded = !T::Real::is(dtype);
+    let cut = match &by_axis {
+        Some(by_axis) => push.cut_in_rows(by_axis.first(), by_axis.rows),
+        None => push.cut(sizes, if is_rounded { BUFFER / 4 } else { SECTION }),
+    };
+    if let Some(by_axis) = &by_axis
+        && cut.axis + 1 >= by_axis.first()
+        && push.has_planes_before(by_axis.first())
+    {
+        trace("push: planes");
+        return push.in_planes([by_axis.first(), by_axis.rows], sizes[0], out, &|section, outs| {
+            let mut buffer = Buffer::new();
+            let totals =
+                buffer.stage::<T::Real>(|out| write(section, &mut Divisors::new(push), out));
+            for (plane, out) in totals.chunks(totals.len() / outs.len()).zip(outs) {
+                narrow_into(plane, dtype, out);
+            }
+        });
+    }
+    push.in_sections(cut, sizes[0], out, &|sections, out| {
+        let divisors = &mut Divisors::new(push);
         for section in sections {
-            let mut write = |out: &mut Writer| {
-                let len = section.elements.len();
-                match &crop {
-                    Some((gather, offset)) => gather.write(*offset, section.elements.clone(), out),
-                    None => vectorized!(_ => out.fill(0, len * sizes[1])),
-                }
-                adder.add_section(&section, out.last(len));
-                if let Some(divisors) = &mut divisors {
-                    let sums = out.last::<T::Real>(len);
-                    let all_finite =
-                        vectorized!(_ => sums.iter().fold(true, |all, sum| all & sum.is_finite()));
-                    divisors.divide(&section, sums);
-                    if !all_finite {
-                        redo_overflows(push, terms, &section, sums);
-                    }
-                }
-            };
-            match staged {
-                true => narrow_into::<T::Real>(Scratch::new().stage(write), dtype, out),
-                false => write(out),
+            match is_rounded {
+                true => rounded::<T::Real>(dtype, out, &mut |out| write(&section, divisors, out)),
+                false => write(&section, divisors, out),
             }
         }
     })
+}
+
+/// Has `write` fill a buffer, and appends that as `dtype`. It is not inlined, so that only its callers
+/// have the buffer on their stack.
+#[inline(never)]
+fn rounded<A: Real>(dtype: DType, out: &mut Writer, write: &mut dyn FnMut(&mut Writer)) {
+    narrow_into::<A>(Buffer::new().stage(write), dtype, out);
 }
 
 /// A sum may overflow where its mean does not. Those few are taken again, term by divided term.
@@ -133,8 +168,8 @@ fn redo_overflows<T: Float + AsPrimitive<f64>>(
     section: &Section,
     means: &mut [T::Real],
 ) {
-    for (index, mean) in section.elements.clone().zip(means).filter(|(_, mean)| !mean.is_finite()) {
-        let (element, mut count, mut sum) = (push.element(index), 0, 0.0);
+    for (index, mean) in means.iter_mut().enumerate().filter(|(_, mean)| !mean.is_finite()) {
+        let (element, mut count, mut sum) = (push.element(section, index), 0, 0.0);
         push.for_each_nest(&element, &mut |nest| {
             nest.for_each_element(|_, run| count += run * nest.depth())
         });
@@ -156,15 +191,20 @@ fn exact<'a, T: ElementBits, C: Accumulate<Term = T, Total = T>>(
     out: Writer<'a>,
 ) -> Written<'a> {
     let adder = Adder { push, terms, arithmetic, skips_interior: false };
-    push.in_sections([size_of::<T>(); 2], false, out, &|sections, out| {
-        for section in sections {
-            let len = section.elements.len();
-            vectorized!(_ => out.extend(len, |_| arithmetic.empty()));
-            let totals = out.last(len);
-            adder.add_section(&section, totals);
-            vectorized!(_ => totals.iter_mut().for_each(|total| *total = finish(*total)));
-        }
-    })
+    push.in_sections(
+        push.cut([size_of::<T>(); 2], SECTION),
+        size_of::<T>(),
+        out,
+        &|sections, out| {
+            for section in sections {
+                let len = section.elements.len();
+                vectorized!(_ => out.extend(len, |_| arithmetic.empty()));
+                let totals = out.last(len);
+                adder.add_section(&section, totals);
+                vectorized!(_ => totals.iter_mut().for_each(|total| *total = finish(*total)));
+            }
+        },
+    )
 }
 
 /// Adds terms to totals, and splits long sums in halves.
@@ -179,9 +219,11 @@ struct Adder<'a, C: Accumulate> {
 impl<C: Accumulate> Adder<'_, C> {
     fn add_section(&self, section: &Section, totals: &mut [C::Total]) {
         let layers = section.axes.iter().map(|wanted| wanted.layers.len());
-        if layers.clone().fold(1, usize::saturating_mul) <= IN_TURN {
+        let count = layers.clone().fold(1, usize::saturating_mul);
+        let depths = self.push.axes().iter().map(PushAxis::depth_of_layer);
+        if count == 1 || depths.fold(count, usize::saturating_mul) <= IN_TURN {
             return self.push.for_each_nest(section, &mut |nest| {
-                if !(self.skips_interior && nest.is_interior) {
+                if !(self.skips_interior && nest.is_first) {
                     self.add_nest(nest, totals);
                 }
             });

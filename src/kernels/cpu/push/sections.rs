@@ -6,11 +6,11 @@ use smallvec::SmallVec;
 
 use crate::{
     kernels::cpu::memory::{
-        buffer::{SCRATCH, Writer, Written},
-        floats::LANES,
+        buffer::{LINE, SCRATCH, Writer, Written},
+        floats::{LANES, Real},
         view::View,
     },
-    layout::{EndsTable, Nest, PushAxis, Source, Wanted, push_axes, strides},
+    layout::{Axis, EndsTable, Nest, PushAxis, Source, Space, Wanted, push_axes, strides},
     task::{Move, Rule},
 };
 
@@ -18,7 +18,7 @@ use crate::{
 /// which keeps them accurate and lets threads share them.
 pub(super) const IN_TURN: usize = 128;
 /// The most bytes of a section, and about the most of its terms. The L2 cache holds both.
-const SECTION: usize = 128 << 10;
+pub(super) const SECTION: usize = 128 << 10;
 const TERMS_OF_SECTION: usize = 512 << 10;
 /// With fewer elements in a section, listing its nests would take longer than running them.
 const SMALLEST_SECTION: usize = 1024;
@@ -45,6 +45,13 @@ pub(super) struct Section {
     pub axes: SmallVec<[Wanted; 6]>,
 }
 
+/// Sections are cut along this axis, and have `most` elements at most.
+#[derive(Clone, Copy)]
+pub(super) struct Cut {
+    pub axis: usize,
+    most: usize,
+}
+
 impl<'a> Push<'a> {
     pub fn new(terms: &View, moved: &Move, ends: &'a [i64]) -> Self {
         Self::of_layout(terms.offset, &terms.strides, moved, ends)
@@ -69,11 +76,19 @@ impl<'a> Push<'a> {
         self.axes[0].map.input * self.strides[0] as usize
     }
 
+    pub fn axes(&self) -> &[PushAxis] {
+        &self.axes
+    }
+
+    /// The offset of the first term.
+    pub fn offset(&self) -> isize {
+        self.offset
+    }
+
     /// Whether a sum may have to be split in halves.
     fn may_be_long(&self) -> bool {
-        let product =
-            |of: fn(&PushAxis) -> usize| self.axes.iter().map(of).fold(1, usize::saturating_mul);
-        product(PushAxis::depth).max(product(PushAxis::layers)) > IN_TURN
+        let terms = self.axes.iter().flat_map(|axis| [axis.depth(), axis.layers()]);
+        terms.fold(1, usize::saturating_mul) > IN_TURN
     }
 
     /// What a pull reads to give each element its own term from the interior, if the move is a pad.
@@ -88,25 +103,37 @@ impl<'a> Push<'a> {
         (!self.may_be_long()).then_some(source)
     }
 
-    /// Fills `out` section by section, on several threads if there is enough work.
-    ///
-    /// `sizes` are the bytes of a term and of a total. Totals that are `staged` must fit a scratch
-    /// buffer. Each thread gives `write` the sections of its part of the result.
+    /// The cut into sections that have room for `bytes` of totals. `sizes` are the bytes of a term and
+    /// of a total.
+    pub fn cut(&self, [term, total]: [usize; 2], bytes: usize) -> Cut {
+        let room = if self.may_be_long() { SCRATCH } else { bytes };
+        let terms_of_element = self.terms.saturating_mul(term).div_ceil(self.len());
+        let most = (TERMS_OF_SECTION / terms_of_element).max(SMALLEST_SECTION).min(room / total);
+        self.cut_up_to(self.axes.len() - 1, most)
+    }
+
+    /// The cut into sections that have up to `rows` indices of `axis`, and all of each axis after it.
+    pub fn cut_in_rows(&self, axis: usize, rows: usize) -> Cut {
+        self.cut_up_to(axis, rows * self.strides[axis] as usize)
+    }
+
+    /// Sections are cut along the first axis whose steps are small enough, or else along `last`.
+    fn cut_up_to(&self, last: usize, most: usize) -> Cut {
+        let suits =
+            |axis: usize| self.axes[axis].map.input > 1 && self.strides[axis] as usize <= most;
+        Cut { axis: (0..last).find(|&axis| suits(axis)).unwrap_or(last), most }
+    }
+
+    /// Fills `out` section by section, on several threads if there is enough work. Each thread gives
+    /// `write` the sections of its part of the result. A term has `term` bytes.
     pub fn in_sections<'o>(
         &self,
-        [term, total]: [usize; 2],
-        staged: bool,
+        Cut { axis: cut, most }: Cut,
+        term: usize,
         out: Writer<'o>,
         write: &(dyn Fn(&mut dyn Iterator<Item = Section>, &mut Writer) + Sync),
     ) -> Written<'o> {
         let (width, bytes) = (out.room() / self.len(), self.terms.saturating_mul(term));
-        let room = if staged || self.may_be_long() { SCRATCH } else { SECTION };
-        let most =
-            (TERMS_OF_SECTION / bytes.div_ceil(self.len())).max(SMALLEST_SECTION).min(room / total);
-        // Sections are cut along the first axis whose steps are small enough.
-        let is_cut =
-            |axis: usize| self.axes[axis].map.input > 1 && 2 * self.strides[axis] as usize <= most;
-        let cut = (0..self.axes.len()).find(|&axis| is_cut(axis)).unwrap_or(self.axes.len() - 1);
         let (step, len) = (self.strides[cut] as usize, self.axes[cut].map.input);
         // Threads must not share out the elements of a short row, whose terms share cache lines.
         let is_row = step == 1 && cut + 1 == self.axes.len() && self.axes[cut].map.is_keep();
@@ -141,9 +168,54 @@ impl<'a> Push<'a> {
         }
     }
 
-    /// The section of one element.
-    pub fn element(&self, index: usize) -> Section {
-        self.section(self.axes.len() - 1, index, 1)
+    /// The section of the one element that has this index within another.
+    pub fn element(&self, within: &Section, index: usize) -> Section {
+        let along = |wanted: &Wanted| {
+            wanted.elements.start + index / wanted.stride as usize % wanted.elements.len()
+        };
+        let offsets = within
+            .axes
+            .iter()
+            .zip(&self.strides)
+            .map(|(wanted, &stride)| along(wanted) * stride as usize);
+        self.section(self.axes.len() - 1, offsets.sum(), 1)
+    }
+
+    /// Whether the axis before this one is kept, and has its terms closer together than this one's
+    /// windows are, as the channels of an image's patches may. A section should then have many of those
+    /// *planes*, or it would use only a part of each cache line that it reads.
+    pub fn has_planes_before(&self, axis: usize) -> bool {
+        let apart = |axis: usize| self.axes[axis].sub_axes()[0].strides[1].abs();
+        let near = 1..apart(axis).min(LINE as isize);
+        axis > 0 && self.axes[axis - 1].is_kept() && near.contains(&apart(axis - 1))
+    }
+
+    /// Fills `out` as [`in_sections`](Self::in_sections) does, with sections that have a few indices of
+    /// `axis` in many planes, `rows` in all. `write` gets a writer for each of a section's planes.
+    pub fn in_planes<'o>(
+        &self,
+        [axis, rows]: [usize; 2],
+        term: usize,
+        out: Writer<'o>,
+        write: &(dyn Fn(&Section, &mut [Writer]) + Sync),
+    ) -> Written<'o> {
+        let [planes, height] = [axis - 1, axis].map(|axis| self.axes[axis].map.input);
+        let (row, width) = (self.strides[axis] as usize, out.room() / self.len());
+        let together = planes.div_ceil(planes.div_ceil(rows));
+        let moves = out.room().midpoint(self.terms.saturating_mul(term));
+        out.in_planes([planes, height * row, width], row, moves, |image, part, outs| {
+            for first in (part.start / row..part.end / row).step_by(rows / together) {
+                let count = (rows / together).min(part.end / row - first);
+                for (outs, plane) in outs.chunks_mut(together).zip((0..).step_by(together)) {
+                    let mut section =
+                        self.section(axis, (image * planes + plane) * height + first, count);
+                    section.axes[axis - 1].elements.end = plane + outs.len();
+                    section.axes[axis - 1].stride = (count * row) as isize;
+                    section.elements.end = section.elements.start + outs.len() * count * row;
+                    write(&section, outs);
+                }
+            }
+        })
     }
 
     /// About how many terms a section has.
@@ -195,16 +267,29 @@ impl<'a> Push<'a> {
 
     /// How many terms one axis alone gives each of these elements. An element's number of terms is
     /// the product of these over the axes.
-    pub fn count_terms(&self, axis: usize, elements: Range<usize>, counts: &mut Vec<usize>) {
+    pub fn count_terms<A: Real>(&self, axis: usize, elements: Range<usize>, counts: &mut Vec<A>) {
         assert!(self.runs_per_item.is_none(), "no op takes a mean of runs that differ by item");
         counts.clear();
-        counts.resize(elements.len(), 0);
+        counts.resize(elements.len(), A::zero());
         let axis = &self.axes[axis];
         let wanted = Wanted { elements, layers: 0..axis.layers(), stride: 1 };
-        let table = EndsTable { ends: self.ends, alone_above: usize::MAX };
+        let table = EndsTable { ends: self.ends, ..EndsTable::NONE };
         axis.preimage(&wanted, table, false, &Nest::at(0), &mut |nest| {
-            let depth = nest.depth();
-            nest.for_each_element(|[element, _], run| counts[element as usize] += run * depth);
+            if nest.runs.is_some() {
+                return nest.for_each_element(|[at, _], run| counts[at as usize] += A::of(run));
+            }
+            // Without the terms' strides, windows that lie side by side merge into one row.
+            let kept = nest.kept.iter().map(|it| Axis { len: it.len, strides: [it.strides[0]] });
+            let (space, depth) = (Space::new([nest.starts[0]], kept), A::of(nest.depth()));
+            for ([first], len) in space.rows(0..space.len()) {
+                let counts = &mut counts[first as usize..];
+                match space.row().strides[0] as usize {
+                    1 => counts[..len].iter_mut().for_each(|count| *count += depth),
+                    step => {
+                        counts.iter_mut().step_by(step).take(len).for_each(|count| *count += depth)
+                    }
+                }
+            }
         });
     }
 

@@ -12,7 +12,7 @@ use crate::{
     error::{Call, Error},
     kernels::cpu::{
         memory::{
-            buffer::{LINE, Scratch, Writer, Written},
+            buffer::{LINE, SCRATCH, Scratch, Writer, Written},
             dtype::with_type,
             floats::{CHUNK, Float, Real, narrow_into, widen_into},
             threads,
@@ -59,7 +59,8 @@ fn of_mean(
         let grads = Stream::new(grad.bytes, dtype.size(), &whole);
         with_type!(floats, dtype, T => {
             type A = <T as Float>::Real;
-            push.in_sections([size_of::<T>(), size_of::<A>()], true, out, &|sections, out| {
+            let cut = push.cut([size_of::<T>(), size_of::<A>()], SCRATCH);
+            push.in_sections(cut, size_of::<T>(), out, &|sections, out| {
                 let (mut divisors, mut scratch) = (Divisors::<A>::new(&push), Scratch::new());
                 for section in sections {
                     let shares = scratch.stage(|out| widen::<A>(&grads, dtype, section.elements.clone(), out));
