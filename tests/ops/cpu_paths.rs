@@ -78,7 +78,7 @@ fn check(
 }
 
 fn shuffles(device: &Device) {
-    let paths = ["transpose: zips", "transpose: rotations", "gather: groups", "view"];
+    let paths = ["transpose: zips", "transpose: rotations", "gather: groups"];
     check(device, &["transpose: many planes in halves"], &["u8", "i16"], |draw| {
         let (size, len) = (draw.pick(&[7, 9, 11, 14, 15]), 16 + draw.len());
         let blocks = Blocks { block: vec![size], crd: true, swap_hw: false, channels_last: false };
@@ -202,7 +202,6 @@ fn pads(device: &Device) {
 fn repeats(device: &Device) {
     let paths = [
         "gather: runs",
-        "gather: runs of rows",
         "gather: groups",
         "push: rows",
         "push: strided rows",

@@ -111,50 +111,64 @@ impl Picker {
     ) {
         let Self { size, stride, steps, .. } = *self;
         let offsets = Offsets::<[_; LOADS]>::new(std::array::from_fn(|i| steps[i / 2].from[i % 2]));
-        let steps = &steps[..LOADS / 2];
+        let (steps, step) = (&steps[..LOADS / 2], LANES as isize * stride);
+        let both =
+            [0, step].map(|by| std::array::from_fn::<_, LOADS, _>(|i| offsets.list()[i] + by));
+        let both = Offsets::new(both.as_flattened());
+        // Two vectors are written at a time, which for f32 is a cache line.
+        macro_rules! two_vectors {
+            (|$vector:ident| $picked:expr) => {
+                #[inline(always)]
+                |index| {
+                    let $vector = 2 * index;
+                    let first = T::narrow(simd, map($picked));
+                    let $vector = 2 * index + 1;
+                    [first, T::narrow(simd, map($picked))]
+                }
+            };
+        }
         out.in_registers(
             #[inline(always)]
             |out| {
                 for &Piece { offset, len, rows, apart, gap } in pieces {
+                    let [written, gap] = [len, gap].map(|len| len * size_of::<T>());
                     let Some(offset) = offset else {
-                        out.fill(fill, len * size_of::<T>());
+                        out.fill(fill, written);
                         continue;
                     };
+                    let count = len.div_ceil(2 * LANES);
                     for row in 0..rows as isize {
-                        let places =
-                            [(offset + shift + row * apart) * size, LANES as isize * stride];
-                        let (count, written) = (len.div_ceil(LANES), len * size_of::<T>());
-                        if let Some(loads) = offsets.evenly_spaced(bytes, places, count)
-                            && count <= out.room() / size_of::<[T; LANES]>()
+                        let start = (offset + shift + row * apart) * size;
+                        if let Some(loads) = both.evenly_spaced(bytes, [start, 2 * step], count)
+                            && count <= out.room() / size_of::<[[T; LANES]; 2]>()
                         {
                             out.extend_front(
                                 count,
                                 written,
-                                #[inline(always)]
-                                |index| T::narrow(simd, map(pick(simd, steps, loads(index)))),
+                                two_vectors!(|vector| pick(
+                                    simd,
+                                    steps,
+                                    loads(vector / 2).part(vector % 2 * LOADS, LOADS)
+                                )),
                             );
                         } else {
                             // The row comes near an end of the input or of the output.
                             out.extend_to(
                                 written,
-                                #[inline(always)]
-                                |index| {
-                                    let at = places[0] + index as isize * places[1];
-                                    T::narrow(
-                                        simd,
-                                        map(match offsets.loads(bytes, at) {
-                                            Some(loads) => pick(simd, steps, loads),
-                                            None => Pair::load_array(
-                                                simd,
-                                                Step::run_at_edge(&self.steps, bytes, at, 0),
-                                            ),
-                                        }),
-                                    )
-                                },
+                                two_vectors!(|vector| {
+                                    let at = start + vector as isize * step;
+                                    match offsets.at(bytes, at) {
+                                        Some(loads) => pick(simd, steps, loads),
+                                        None => Pair::load_array(
+                                            simd,
+                                            Step::run_at_edge(&self.steps, bytes, at, 0),
+                                        ),
+                                    }
+                                }),
                             );
                         }
                         if gap > 0 {
-                            out.fill(fill, gap * size_of::<T>());
+                            out.fill(fill, gap);
                         }
                     }
                 }

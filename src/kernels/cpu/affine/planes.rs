@@ -4,7 +4,7 @@
 //! image is cut into *strips*, of as many pixels as the L1 cache holds. A strip is appended to each
 //! plane in turn. It is a list of pieces, since a window's rows have gaps between them.
 
-use std::ops::Range;
+use std::{ops::Range, sync::OnceLock};
 
 use burn::tensor::{DType, bf16, f16};
 use bytemuck::cast_slice;
@@ -88,13 +88,20 @@ impl<'a, A: Real> ToPlanes<'a, A> {
                 .collect();
         }
         let [height, width] = images.size;
+        // A small image takes no longer than compiling its picker, so the usual ones are kept.
+        let channels = images.channels as isize;
+        let usual = [channels, -channels, 1].map(|pixel| (pixel, OnceLock::new()));
         self.in_planes(height * width, slabs.cost(), out, |index, range, planes| {
             slabs.for_each(index, range, |plain, range| {
                 let [_, column, channel] = plain.strides.map(|stride| stride as isize);
                 let pixel = if plain.mirror { -column } else { column };
                 let image = Image { bytes: plain.bytes, pixel, channel };
                 let pieces = pieces(plain, images.size, range);
-                self.write(image, self.picker(pixel).as_ref(), pieces, planes);
+                let picker = match usual.iter().find(|(other, _)| *other == pixel) {
+                    Some((_, kept)) => kept.get_or_init(|| self.picker(pixel)),
+                    None => &self.picker(pixel),
+                };
+                self.write(image, picker.as_ref(), pieces, planes);
             })
         })
     }

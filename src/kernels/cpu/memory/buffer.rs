@@ -144,13 +144,18 @@ impl<'a> Writer<'a> {
 
     /// Appends `value(0)`, `value(1)` and so on, and of the last only as much as makes `bytes`.
     #[inline(always)]
+    #[allow(clippy::redundant_closure, reason = "only a closure can be made to inline")]
     pub fn extend_to<T: Pod>(&mut self, bytes: usize, mut value: impl FnMut(usize) -> T) {
         let count = bytes.div_ceil(size_of::<T>());
-        if count <= self.room() / size_of::<T>() {
-            return self.extend_front(count, bytes, value);
-        }
-        for i in 0..count {
-            self.push_front_of(value(i), size_of::<T>().min(bytes - i * size_of::<T>()));
+        let whole = count.min(self.room() / size_of::<T>());
+        self.extend_front(
+            whole,
+            bytes.min(whole * size_of::<T>()),
+            #[inline(always)]
+            |i| value(i),
+        );
+        if whole < count {
+            self.push_front_of(value(whole), bytes - whole * size_of::<T>());
         }
     }
 
@@ -229,7 +234,17 @@ impl<'a> Writer<'a> {
             self.extend((bytes - 1) / LINE, |_| [pattern; LINE / 8]);
             bytes = (bytes - 1) % LINE + 1;
         }
-        self.push_front_of([pattern; LINE / 8], bytes);
+        // Apart from the usual case, which would otherwise put its vectors on the stack for this one.
+        #[cold]
+        #[inline(never)]
+        fn near_the_end(slots: &mut [MaybeUninit<u8>], pattern: u64) {
+            slots.write_copy_of_slice(&bytemuck::bytes_of(&[pattern; LINE / 8])[..slots.len()]);
+        }
+        if self.room() >= LINE {
+            return self.extend_front(1, bytes, |_| [pattern; LINE / 8]);
+        }
+        near_the_end(&mut self.slots[self.len..][..bytes], pattern);
+        self.len += bytes;
     }
 
     /// Appends `bytes` that a kernel writes as if they were all of its output.

@@ -48,6 +48,11 @@ impl<L: OffsetList> Offsets<L> {
         self.list.as_ref().len()
     }
 
+    #[inline(always)]
+    pub fn list(&self) -> &[isize] {
+        self.list.as_ref()
+    }
+
     /// A copy of the `N` offsets from `first` on, which a loop can keep in registers. It is checked
     /// as the whole list would be.
     #[inline(always)]
@@ -56,106 +61,141 @@ impl<L: OffsetList> Offsets<L> {
         Offsets { list, lowest: self.lowest, span: self.span }
     }
 
-    /// The one check: whether a buffer of `len` bytes has `bytes` bytes at `at` plus each offset.
-    /// Addresses wrap around, here as in the accesses, so no overflow gets past it.
+    /// The accesses of `BYTES` bytes at `at` plus each offset, if all lie within the buffer.
     #[inline(always)]
-    fn fit(&self, len: usize, at: isize, bytes: usize) -> bool {
-        // A loop works this line out once.
-        let starts = len.saturating_sub(self.span).saturating_sub(bytes.saturating_sub(1));
-        (at.wrapping_add(self.lowest) as usize) < starts
-    }
-
-    /// The loads of `BYTES` bytes from `at` plus each offset, if all lie within `input`.
-    #[inline(always)]
-    pub fn loads<'a, const BYTES: usize>(
+    pub fn at<'a, B: Buffer + 'a, const BYTES: usize>(
         &'a self,
-        input: &'a [u8],
+        buffer: B,
         at: isize,
-    ) -> Option<Loads<'a, BYTES>> {
-        let (base, offsets) = (input.as_ptr().wrapping_offset(at), self.list.as_ref());
-        self.fit(input.len(), at, BYTES).then_some(Loads { base, offsets })
+    ) -> Option<Accesses<'a, B, BYTES>> {
+        self.anywhere_in(buffer, at, 0)
     }
 
-    /// Gives the [`loads`](Self::loads) from each of `count` places that are `step` apart, by its
-    /// index. If the first and the last lie within `input`, so do those between them.
+    /// Gives the accesses [`at`](Self::at) `start` plus each of `places`, by the place's index.
     #[inline(always)]
-    pub fn evenly_spaced<'a, const BYTES: usize>(
+    pub fn at_each<'a, B: Buffer + 'a, const BYTES: usize>(
         &'a self,
-        input: &'a [u8],
-        [at, step]: [isize; 2],
+        buffer: B,
+        start: isize,
+        places: Offsets<&'a [isize]>,
+    ) -> Option<impl Fn(usize) -> Accesses<'a, B, BYTES>> {
+        let lowest = self.anywhere_in(buffer, start.wrapping_add(places.lowest), places.span)?;
+        let start = lowest.moved(places.lowest.wrapping_neg());
+        Some(
+            #[inline(always)]
+            move |index: usize| start.moved(places.list[index]),
+        )
+    }
+
+    /// Gives the accesses [`at`](Self::at) each of `count` places that are `step` apart, by its index.
+    #[inline(always)]
+    pub fn evenly_spaced<'a, B: Buffer + 'a, const BYTES: usize>(
+        &'a self,
+        buffer: B,
+        [start, step]: [isize; 2],
         count: usize,
-    ) -> Option<impl Fn(usize) -> Loads<'a, BYTES>> {
+    ) -> Option<impl Fn(usize) -> Accesses<'a, B, BYTES>> {
         let reach = step.checked_mul(count.checked_sub(1)?.try_into().ok()?)?;
-        // The first starts within the input, so the last cannot wrap around to there.
-        let Loads { base, offsets } = self.loads::<BYTES>(input, at)?;
-        self.fit(input.len(), at.wrapping_add(reach), BYTES).then_some(move |index: usize| {
-            assert!(index < count);
-            Loads { base: base.wrapping_offset(index as isize * step), offsets }
-        })
+        let lowest =
+            self.anywhere_in(buffer, start.wrapping_add(reach.min(0)), reach.unsigned_abs())?;
+        let start = lowest.moved(reach.min(0).wrapping_neg());
+        Some(
+            #[inline(always)]
+            move |index: usize| {
+                assert!(index < count);
+                start.moved(index as isize * step)
+            },
+        )
     }
 
-    /// The stores of `BYTES` bytes to `at` plus each offset, if all lie within `output`.
+    /// The one check. It gives the accesses at `at` if they lie within the buffer, and still do when
+    /// they are moved on by up to `spare` bytes. Addresses wrap around, here as in the accesses, so
+    /// no overflow gets past it.
     #[inline(always)]
-    pub fn stores<'a, const BYTES: usize>(
+    fn anywhere_in<'a, B: Buffer + 'a, const BYTES: usize>(
         &'a self,
-        output: StoreOnly<'a>,
+        buffer: B,
         at: isize,
-    ) -> Option<Stores<'a, BYTES>> {
-        let (base, offsets) = (output.start.wrapping_offset(at), self.list.as_ref());
-        self.fit(output.len, at, BYTES).then_some(Stores { base, offsets })
+        spare: usize,
+    ) -> Option<Accesses<'a, B, BYTES>> {
+        let (start, len) = buffer.memory();
+        let starts = len.saturating_sub(self.span).saturating_sub(BYTES - 1).saturating_sub(spare);
+        let (base, offsets) = (start.wrapping_offset(at), self.list.as_ref());
+        let accesses = Accesses { base, offsets, buffer: PhantomData };
+        ((at.wrapping_add(self.lowest) as usize) < starts).then_some(accesses)
     }
 }
 
-/// Loads that were found to lie within an input, which is borrowed for `'a`.
+/// An input to load from, or an output to store to.
+pub(crate) trait Buffer: Copy {
+    /// Where it begins, and its bytes.
+    fn memory(self) -> (*mut u8, usize);
+
+    /// An address to prefetch, which may lie anywhere.
+    #[inline(always)]
+    fn address(self, offset: isize) -> *const u8 {
+        self.memory().0.wrapping_offset(offset)
+    }
+}
+
+impl Buffer for &[u8] {
+    #[inline(always)]
+    fn memory(self) -> (*mut u8, usize) {
+        (self.as_ptr().cast_mut(), self.len())
+    }
+}
+
+impl Buffer for StoreOnly<'_> {
+    #[inline(always)]
+    fn memory(self) -> (*mut u8, usize) {
+        (self.start, self.len)
+    }
+}
+
+/// Accesses of `BYTES` bytes each, which were found to lie within a buffer that is still borrowed.
 #[derive(Clone, Copy)]
-pub(crate) struct Loads<'a, const BYTES: usize> {
-    base: *const u8,
-    offsets: &'a [isize],
-}
-
-impl<const BYTES: usize> Loads<'_, BYTES> {
-    #[inline(always)]
-    pub fn load(self, index: usize) -> [u8; BYTES] {
-        // SAFETY: `Offsets::fit` found these bytes within the input. They need no alignment.
-        unsafe { self.address(index).cast::<[u8; BYTES]>().read() }
-    }
-
-    #[inline(always)]
-    pub fn address(self, index: usize) -> *const u8 {
-        self.base.wrapping_offset(self.offsets[index])
-    }
-
-    /// The `len` loads from `first` on.
-    #[inline(always)]
-    pub fn part(self, first: usize, len: usize) -> Self {
-        Self { base: self.base, offsets: &self.offsets[first..][..len] }
-    }
-}
-
-/// Stores that were found to lie within an output, which is borrowed for `'a`.
-#[derive(Clone, Copy)]
-pub(crate) struct Stores<'a, const BYTES: usize> {
+pub(crate) struct Accesses<'a, B, const BYTES: usize> {
     base: *mut u8,
     offsets: &'a [isize],
+    buffer: PhantomData<B>,
 }
 
-impl<const BYTES: usize> Stores<'_, BYTES> {
-    #[inline(always)]
-    pub fn store(self, index: usize, bytes: [u8; BYTES]) {
-        // SAFETY: `Offsets::fit` found these bytes within a `StoreOnly`, so no other thread has
-        // them. They need no alignment.
-        unsafe { self.address(index).cast::<[u8; BYTES]>().write(bytes) }
-    }
+pub(crate) type Loads<'a, const BYTES: usize> = Accesses<'a, &'a [u8], BYTES>;
+pub(crate) type Stores<'a, const BYTES: usize> = Accesses<'a, StoreOnly<'a>, BYTES>;
 
+impl<B, const BYTES: usize> Accesses<'_, B, BYTES> {
     #[inline(always)]
     pub fn address(self, index: usize) -> *mut u8 {
         self.base.wrapping_offset(self.offsets[index])
     }
 
-    /// The `len` stores from `first` on.
+    /// The `len` accesses from `first` on.
     #[inline(always)]
     pub fn part(self, first: usize, len: usize) -> Self {
-        Self { base: self.base, offsets: &self.offsets[first..][..len] }
+        Self { offsets: &self.offsets[first..][..len], ..self }
+    }
+
+    /// This file hands out the result only for a move that `Offsets::anywhere_in` has allowed for.
+    #[inline(always)]
+    fn moved(self, by: isize) -> Self {
+        Self { base: self.base.wrapping_offset(by), ..self }
+    }
+}
+
+impl<const BYTES: usize> Loads<'_, BYTES> {
+    #[inline(always)]
+    pub fn load(self, index: usize) -> [u8; BYTES] {
+        // SAFETY: these bytes were found within the input. They need no alignment.
+        unsafe { self.address(index).cast::<[u8; BYTES]>().read() }
+    }
+}
+
+impl<const BYTES: usize> Stores<'_, BYTES> {
+    #[inline(always)]
+    pub fn store(self, index: usize, bytes: [u8; BYTES]) {
+        // SAFETY: these bytes were found within a `StoreOnly`, so no other thread has them. They
+        // need no alignment.
+        unsafe { self.address(index).cast::<[u8; BYTES]>().write(bytes) }
     }
 }
 
@@ -171,12 +211,6 @@ impl<'a> StoreOnly<'a> {
     #[inline(always)]
     pub fn new(bytes: &'a mut [u8]) -> Self {
         Self { start: bytes.as_mut_ptr(), len: bytes.len(), borrow: PhantomData }
-    }
-
-    /// Where it begins, for prefetching.
-    #[inline(always)]
-    pub fn address(self) -> *const u8 {
-        self.start
     }
 
     /// # Safety
@@ -209,7 +243,7 @@ mod tests {
         ) {
             let (input, offsets) = (Vec::from_iter(0..len), Offsets::new(&list[..]));
             let plain = |start: isize| input.get(start as usize..)?.first_chunk::<4>().copied();
-            match offsets.loads::<4>(&input, at) {
+            match offsets.at::<_, 4>(&input[..], at) {
                 Some(loads) => for (index, offset) in list.iter().enumerate() {
                     let expected = plain(at.wrapping_add(*offset));
                     prop_assert!(expected.is_some());
@@ -221,13 +255,31 @@ mod tests {
                 }
             }
         }
+
+        #[test]
+        fn many_places_are_granted_exactly_if_each_of_them_is(
+            list in prop::collection::vec(-9isize..9, 1..4),
+            (count, step) in (1usize..6, -9isize..9),
+            start in offset(),
+            len in 0u8..80,
+        ) {
+            let (input, offsets) = (&Vec::from_iter(0..len)[..], Offsets::new(&list[..]));
+            let places = Vec::from_iter((0..count as isize).map(|index| index * step));
+            let each = |place: &isize| Some(offsets.at::<_, 4>(input, start.wrapping_add(*place))?.load(0));
+            let expected: Option<Vec<_>> = places.iter().map(each).collect();
+
+            let listed = offsets.at_each::<_, 4>(input, start, Offsets::new(&places[..]));
+            prop_assert_eq!(&listed.map(|at| Vec::from_iter((0..count).map(|i| at(i).load(0)))), &expected);
+            let even = offsets.evenly_spaced::<_, 4>(input, [start, step], count);
+            prop_assert_eq!(&even.map(|at| Vec::from_iter((0..count).map(|i| at(i).load(0)))), &expected);
+        }
     }
 
     #[test]
     fn evenly_spaced_loads_are_checked_at_both_ends() {
         let (input, offsets) = ([0, 1, 2, 3, 4, 5, 6], Offsets::new([1]));
         let last = |places, count| {
-            Some(offsets.evenly_spaced::<2>(&input, places, count)?(count - 1).load(0))
+            Some(offsets.evenly_spaced::<_, 2>(&input[..], places, count)?(count - 1).load(0))
         };
         assert_eq!([last([0, 2], 3), last([3, -2], 3)], [Some([5, 6]), Some([0, 1])]);
         let wraps = 1 << (isize::BITS - 2);
@@ -241,10 +293,8 @@ mod tests {
     fn stores_reach_both_ends_and_no_further() {
         let (mut bytes, offsets) = ([0; 6], Offsets::new([3, -1]));
         let output = StoreOnly::new(&mut bytes);
-        assert!(
-            offsets.stores::<2>(output, 0).is_none() && offsets.stores::<2>(output, 2).is_none()
-        );
-        let stores = offsets.stores(output, 1).unwrap();
+        assert!(offsets.at::<_, 2>(output, 0).is_none() && offsets.at::<_, 2>(output, 2).is_none());
+        let stores = offsets.at(output, 1).unwrap();
         stores.store(0, [1, 2]);
         stores.part(1, 1).store(0, [3, 4]);
         assert_eq!(bytes, [3, 4, 0, 0, 1, 2]);
@@ -253,6 +303,8 @@ mod tests {
     #[test]
     fn a_part_of_the_list_is_checked_as_the_whole() {
         let part = Offsets::new([0, 1, 8]).array::<2>(0);
-        assert!(part.loads::<1>(&[0; 8], 0).is_none() && part.loads::<1>(&[0; 9], 0).is_some());
+        assert!(
+            part.at::<_, 1>(&[0; 8][..], 0).is_none() && part.at::<_, 1>(&[0; 9][..], 0).is_some()
+        );
     }
 }

@@ -66,15 +66,16 @@ impl Compiled {
         }
         let budget = (bytes / BYTES_PER_ENTRY * spare).clamp(BUDGETS[0], BUDGETS[1]);
         let compiler = Compiler { width, ends, constant: repeated(constant, width), budget };
-        let (depth, mut motif) = (compiler.motif_depth(axes)..=axes.len())
+        // The walk is as fast on a row of single elements that is one copy, one fill, or in runs.
+        let row = axes.last()?;
+        let is_plain = matches!(row.map.rule, Rule::Runs { .. }) || matches!(row.stride, 0 | 1);
+        let deepest = axes.len() - usize::from(is_plain);
+        // A motif of all the axes would be written only once.
+        let shallowest = Some(compiler.motif_depth(axes)).filter(|&depth| depth > 0)?;
+        let (depth, mut motif) = (shallowest..=deepest)
             .find_map(|depth| Some((depth, compiler.program(&axes[depth..])?)))?;
         let (outer, inner) = axes.split_at(depth);
-        let parent = outer.last()?;
-        // The walk is as fast on a row of single elements that is one copy, one fill, or in runs.
-        let in_runs = matches!(parent.map.rule, Rule::Runs { .. });
-        if inner.is_empty() && (in_runs || matches!(parent.stride, 0 | 1)) {
-            return None;
-        }
+        let parent = &outer[depth - 1];
         motif.ahead = ahead(outer, motif.len(), width);
         let group = compiler.group(outer, inner, &motif);
         let mut compiled = Self { depth, motif, group, whole_axis: None, table: None };
@@ -177,7 +178,9 @@ impl Compiler<'_> {
         let (outputs, least) = match axis.map.rule {
             Rule::Keep => (0..axis.len(), ROW_COPIED_FROM),
             Rule::Pad { padding, .. } => (padding.interior(axis.len()), INTERIOR_COPIED_FROM),
-            Rule::Slice { .. } | Rule::Repeat { .. } | Rule::Runs { .. } => return 0..0,
+            Rule::Slice { .. } | Rule::Repeat { .. } | Rule::Runs { .. } | Rule::Sequences(_) => {
+                return 0..0;
+            }
         };
         let pays = axis.stride == each as isize && outputs.len() * each * self.width >= least;
         if pays { outputs } else { 0..0 }
@@ -224,7 +227,7 @@ impl Compiler<'_> {
     fn wants_groups(&self, outer: &[MappedAxis], motif: &[MappedAxis]) -> bool {
         match outer[outer.len() - 1].map.rule {
             Rule::Keep => self.is_below(2 * PAIR, motif) && len(motif) * self.width != PAIR,
-            Rule::Runs { .. } => false,
+            Rule::Runs { .. } | Rule::Sequences(_) => false,
             // Each segment of the axis would start its groups anew, so a table is the faster.
             Rule::Slice { .. } | Rule::Repeat { .. } | Rule::Pad { .. } => {
                 self.is_below(VECTOR, motif)
@@ -278,10 +281,20 @@ impl Compiler<'_> {
 
     fn table(&self, axes: &[MappedAxis]) -> Option<(usize, OffsetTable<Vec<i32>>)> {
         let depth = self.table_depth(axes)?;
-        let (listed, mut table) = (&axes[depth..], Vec::with_capacity(len(&axes[depth..])));
-        Address::Input(0).for_each(listed, 0..listed[0].len(), self.ends, &mut |address| {
-            table.push(address.offset().map_or(CONSTANT, |at| (at * self.width as isize) as i32));
-        });
+        let mut table = Vec::with_capacity(len(&axes[depth..]));
+        table.push(0);
+        // From the innermost axis on, the table so far is repeated for each index of the next.
+        for axis in axes[depth..].iter().rev() {
+            let inner = table.to_vec();
+            table.clear();
+            Address::Input(0).for_each(&[*axis], 0..axis.len(), self.ends, &mut |address| {
+                let by = address.offset().map(|at| (at * self.width as isize) as i32);
+                table.extend(inner.iter().map(|&entry| match by {
+                    Some(by) if entry != CONSTANT => entry + by,
+                    _ => CONSTANT,
+                }));
+            });
+        }
         Some((depth, OffsetTable::new(table)))
     }
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 use fearless_simd::{Simd, prelude::*, u64x4};
 
 use super::{
-    motifs::{CONSTANT, Motifs},
+    motifs::{CONSTANT, Motifs, Series},
     program::{Program, pairs},
 };
 use crate::kernels::cpu::{
@@ -66,12 +66,9 @@ pub(super) fn try_run(program: &Program, input: &[u8], motifs: &Motifs, out: &mu
             (0, 2, 0, _) => all.run(ShortCopy::<2>),
             (0, 3, 0, _) => all.run(ShortCopy::<3>),
             (0, 4, 0, _) => all.run(ShortCopy::<4>),
-            (0, _, 1, _) => {
-                all.run(BorderedCopy(Unrolled::<0, 1>([]), copy, Unrolled::<1, 1>::new(after)))
-            }
-            (1, _, 0, _) => {
-                all.run(BorderedCopy(Unrolled::<1, 1>::new(before), copy, Unrolled::<0, 1>([])))
-            }
+            (0, _, 0, _) => all.run(BorderedCopy(NO_BORDER, copy, NO_BORDER)),
+            (0, _, 1, _) => all.run(BorderedCopy(NO_BORDER, copy, Unrolled::<1, 1>::new(after))),
+            (1, _, 0, _) => all.run(BorderedCopy(Unrolled::<1, 1>::new(before), copy, NO_BORDER)),
             (1, _, 1, _) => all.run(BorderedCopy(
                 Unrolled::<1, 1>::new(before),
                 copy,
@@ -96,72 +93,133 @@ struct MotifLoop<'a> {
 }
 
 impl MotifLoop<'_> {
+    /// Picks the simplest loop that will do. Each is a function of its own, since in one function they
+    /// would take each other's registers.
+    ///
     /// # Safety
     ///
     /// The form must be safe to write for each of the motifs, and a pair may spill past the last.
     #[inline(never)]
     unsafe fn run(self, form: impl MotifForm) {
-        // SAFETY: the caller's promise.
-        vectorized!(simd => unsafe {
-            match self.constant == 0 && self.ahead == 0 {
-                true => self.run_with::<_, true>(simd, form),
-                false => self.run_with::<_, false>(simd, form),
-            }
-        })
+        macro_rules! run_with {
+            ($method:ident) => {
+                match self.constant == 0 && self.ahead == 0 {
+                    true => vectorized!(simd => {
+                        // SAFETY: the caller's promise.
+                        unsafe { self.$method::<_, true>(simd, form) }
+                    }),
+                    false => vectorized!(simd => {
+                        // SAFETY: the caller's promise.
+                        unsafe { self.$method::<_, false>(simd, form) }
+                    }),
+                }
+            };
+        }
+        let Motifs { count, table, series, .. } = *self.motifs;
+        if table.entries() == [0] && (count == 1 || series.len == self.each) {
+            run_with!(evenly_spaced)
+        } else if series.len == self.each {
+            run_with!(listed)
+        } else {
+            run_with!(listed_series)
+        }
     }
 
+    /// Writes motifs that have no table: one series, or one motif at each step.
+    ///
     /// # Safety
     ///
     /// As for [`Self::run`].
     #[inline(always)]
-    unsafe fn run_with<S: Simd, const LEAN: bool>(self, simd: S, form: impl MotifForm) {
-        // All is taken by value, so that no store can be thought to change it.
-        let Self {
-            input,
-            mut to,
-            motifs: &Motifs { first, step, count, table, series },
-            each,
-            constant,
-            ahead,
-        } = self;
-        let constant: Pair<S> = u64x4::splat(simd, if LEAN { 0 } else { constant }).bitcast();
-        macro_rules! for_each_series {
-            (|$from:ident| $write:expr) => {{
-                let mut base = input.wrapping_offset(first);
-                for _ in 0..count {
-                    for &entry in table.entries() {
-                        let $from = base.wrapping_offset(entry as isize);
-                        if entry == CONSTANT {
-                            fill(to, series.len, constant)
-                        } else {
-                            $write
-                        }
-                        to = to.wrapping_add(series.len);
-                    }
-                    base = base.wrapping_offset(step);
-                }
-            }};
-        }
+    unsafe fn evenly_spaced<S: Simd, const LEAN: bool>(self, simd: S, form: impl MotifForm) {
+        let Motifs { first, step, count, series, .. } = *self.motifs;
+        let series = if count == 1 { series } else { Series { step, len: count * self.each } };
+        let (from, constant) = (self.input.wrapping_offset(first), self.constant::<S, LEAN>(simd));
         // SAFETY: the caller's promise. These are the places that `Motifs` describes.
+        unsafe { self.series::<S, LEAN>(form, series, from, self.to, constant) }
+    }
+
+    /// Writes one motif for each entry of the table.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::run`], and a series must be one whole motif.
+    #[inline(always)]
+    unsafe fn listed<S: Simd, const LEAN: bool>(self, simd: S, form: impl MotifForm) {
+        let constant = self.constant::<S, LEAN>(simd);
+        // SAFETY: the caller's promise.
         unsafe {
-            // One long series has the registers to itself if no other loop is around it.
-            if count == 1 && table.entries() == [0] {
-                let mut from = input.wrapping_offset(first);
-                for _ in 0..series.len.div_ceil(each) {
-                    form.write::<S, LEAN>(from, to, constant, ahead);
-                    (from, to) = (from.wrapping_offset(series.step), to.wrapping_add(each));
+            self.for_each_entry(
+                constant,
+                #[inline(always)]
+                |from, to| form.write::<S, LEAN>(from, to, constant, self.ahead),
+            )
+        }
+    }
+
+    /// Writes a series for each entry of the table.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::run`].
+    #[inline(always)]
+    unsafe fn listed_series<S: Simd, const LEAN: bool>(self, simd: S, form: impl MotifForm) {
+        let (series, constant) = (self.motifs.series, self.constant::<S, LEAN>(simd));
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.for_each_entry(
+                constant,
+                #[inline(always)]
+                |from, to| self.series::<S, LEAN>(form, series, from, to, constant),
+            )
+        }
+    }
+
+    #[inline(always)]
+    fn constant<S: Simd, const LEAN: bool>(self, simd: S) -> Pair<S> {
+        u64x4::splat(simd, if LEAN { 0 } else { self.constant }).bitcast()
+    }
+
+    /// Calls `write` on the input and the output of each series, and fills those that are constant.
+    ///
+    /// # Safety
+    ///
+    /// The motifs must have room, and a pair more.
+    #[inline(always)]
+    unsafe fn for_each_entry<S: Simd>(self, constant: Pair<S>, write: impl Fn(*const u8, *mut u8)) {
+        let Motifs { first, step, count, table, series } = *self.motifs;
+        let (mut from, mut to) = (self.input.wrapping_offset(first), self.to);
+        for _ in 0..count {
+            for &entry in table.entries() {
+                if entry == CONSTANT {
+                    // SAFETY: the caller's promise.
+                    unsafe { fill(to, series.len, constant) }
+                } else {
+                    write(from.wrapping_offset(entry as isize), to);
                 }
-            } else if series.len == each {
-                for_each_series!(|from| form.write::<S, LEAN>(from, to, constant, ahead));
-            } else {
-                for_each_series!(|from| {
-                    let (mut from, mut done) = (from, 0);
-                    while done < series.len {
-                        form.write::<S, LEAN>(from, to.add(done), constant, ahead);
-                        (from, done) = (from.wrapping_offset(series.step), done + each);
-                    }
-                });
+                to = to.wrapping_add(series.len);
             }
+            from = from.wrapping_offset(step);
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The form must be safe to write for each motif of the series.
+    #[inline(always)]
+    unsafe fn series<S: Simd, const LEAN: bool>(
+        self,
+        form: impl MotifForm,
+        Series { step, len }: Series,
+        mut from: *const u8,
+        mut to: *mut u8,
+        constant: Pair<S>,
+    ) {
+        let end = to.wrapping_add(len);
+        while to < end {
+            // SAFETY: the caller's promise.
+            unsafe { form.write::<S, LEAN>(from, to, constant, self.ahead) };
+            (from, to) = (from.wrapping_offset(step), to.wrapping_add(self.each));
         }
     }
 }
@@ -202,6 +260,8 @@ trait MotifForm: Copy {
 /// `STEPS` steps in registers, `PER_PAIR` of them for each pair.
 #[derive(Clone, Copy)]
 struct Unrolled<const STEPS: usize, const PER_PAIR: usize>([Step; STEPS]);
+
+const NO_BORDER: Unrolled<0, 1> = Unrolled([]);
 
 impl<const STEPS: usize, const PER_PAIR: usize> Unrolled<STEPS, PER_PAIR> {
     #[inline]

@@ -34,8 +34,14 @@ pub(super) struct OffsetTable<L> {
 
 impl<L: AsRef<[i32]>> OffsetTable<L> {
     pub fn new(entries: L) -> Self {
-        let offsets = || entries.as_ref().iter().copied().filter(|&at| at != CONSTANT);
-        let (lowest, highest) = (offsets().min().unwrap_or(0), offsets().max().unwrap_or(0));
+        // A constant is the lowest `i32`, so it is never the highest, and less 1 it is never the lowest.
+        let offsets = || entries.as_ref().iter().copied();
+        let (lowest, highest) = match offsets().fold(CONSTANT, i32::max) {
+            CONSTANT => (0, 0),
+            highest => {
+                (offsets().map(|at| at.wrapping_sub(1)).fold(i32::MAX, i32::min) + 1, highest)
+            }
+        };
         Self { entries, lowest, highest }
     }
 

@@ -10,18 +10,11 @@ use bytemuck::Pod;
 use super::address::repeated_element;
 use crate::{
     kernels::{
-        cpu::memory::{
-            buffer::Writer,
-            vector::{PAIR, load, vectorized},
-        },
+        cpu::memory::{buffer::Writer, vector::vectorized},
         trace,
     },
     layout::MappedAxis,
-    task::{Origin, Segment},
 };
-
-/// The bytes of the longest row that stays in registers while it is repeated.
-pub(super) const LONGEST_ROW: usize = 4 * PAIR;
 
 /// An axis in runs, from `offset` on in the input. `ends` is where each run ends in the output.
 #[derive(Clone, Copy)]
@@ -54,32 +47,5 @@ impl RunsAxis<'_> {
             }
             out.fill(0, (range.end - at) * size_of::<T>());
         }));
-    }
-
-    /// The same for runs that repeat a contiguous row of `bytes`, whose elements have `width`.
-    pub fn of_rows(self, width: usize, bytes: usize, range: Range<usize>, out: &mut Writer) {
-        trace("gather: runs of rows");
-        let Self { input, offset, axis, ends } = self;
-        vectorized!(_ => out.in_registers(#[inline(always)] |out| {
-            for Segment { len, origin } in axis.map.segments(range, ends) {
-                let Origin::Read { index, .. } = origin else {
-                    out.fill(0, len * bytes);
-                    continue;
-                };
-                let from = (offset + index as isize * axis.stride) * width as isize;
-                match bytes {
-                    ..=PAIR => repeat_front::<PAIR>(load(input, from), bytes, len, out),
-                    _ => repeat_front::<LONGEST_ROW>(load(input, from), bytes, len, out),
-                }
-            }
-        }));
-    }
-}
-
-/// Appends the first `len` of these bytes, `count` times.
-#[inline(always)]
-fn repeat_front<const N: usize>(bytes: [u8; N], len: usize, count: usize, out: &mut Writer) {
-    for _ in 0..count {
-        out.push_front_of(bytes, len);
     }
 }

@@ -10,7 +10,7 @@ use super::{
     compile::Compiled,
     edges,
     motifs::{Motifs, Series},
-    runs::{LONGEST_ROW, RunsAxis},
+    runs::RunsAxis,
 };
 use crate::{
     kernels::cpu::memory::{
@@ -112,15 +112,11 @@ impl<'a> Gather<'a> {
     #[inline]
     fn indices(&self, depth: usize, from: Address, indices: Range<usize>, out: &mut Writer) {
         let (axis, width) = (&self.axes[depth], self.width);
-        if let (Address::Input(offset), Rule::Runs { .. }) = (from, axis.map.rule) {
+        if let (Address::Input(offset), Rule::Runs { .. }) = (from, axis.map.rule)
+            && depth + 1 == self.axes.len()
+        {
             let runs = RunsAxis { input: self.input, offset, axis, ends: self.ends };
-            match &self.axes[depth + 1..] {
-                [] => return with_type!(width, width, T => runs.of_elements::<T>(indices, out)),
-                [row] if row.is_direct() && row.stride == 1 && row.len() * width <= LONGEST_ROW => {
-                    return runs.of_rows(width, row.len() * width, indices, out);
-                }
-                _ => {}
-            }
+            return with_type!(width, width, T => runs.of_elements::<T>(indices, out));
         }
         for segment in axis.map.segments(indices, self.ends) {
             let (from, step) = from.follow(axis, segment.origin);

@@ -13,9 +13,12 @@ use smallvec::SmallVec;
 use super::{
     interleave::{Interleave, Rotations, Zips},
     packing::Packing,
-    panels::{INPUT, OUTPUT, PairedAxes, PanelSide, Panels, is_contiguous, len, list_offsets},
+    panels::{
+        INPUT, OUTPUT, PairedAxes, PanelSide, Panels, is_contiguous, len, list_offsets,
+        repeat_along,
+    },
     staging::{SHORTEST_STAGED, copy_rows},
-    tiles::{is_wide, load_planes, overlap, starts, store_planes},
+    tiles::{WITHIN, is_wide, load_tiles, overlap, starts, store_tiles},
 };
 use crate::{
     kernels::{
@@ -23,7 +26,7 @@ use crate::{
             buffer::{LINE, SCRATCH, Scratch, Writer, Written},
             offsets::{Offsets, StoreOnly},
             prefetch::prefetch,
-            vector::{PAIR, VECTOR, pair, vectorized, vectors},
+            vector::{PAIR, Pair, VECTOR, pair, vectorized, vectors},
         },
         trace,
     },
@@ -41,7 +44,7 @@ pub(super) const STAGING: f32 = 1.25;
 const FEW_STREAMS: usize = 4;
 
 /// The offsets of each tile in the input and in the output. Of two wide tiles, it has the first.
-type TileList = SmallVec<[[isize; 2]; 512]>;
+type TileList = [SmallVec<[isize; 512]>; 2];
 
 pub(super) struct FewPlanes {
     packing: Packing,
@@ -103,13 +106,14 @@ impl FewPlanes {
             |strides: [isize; 2]| if is_staged { strides[packed].unsigned_abs() } else { 0 };
         let panels = Panels::new(offset, [width, out.room()], [&planes, &pixels], &[], slowness);
 
-        let (axes, mut tiles) = (pixels.in_panels(), [TileList::new(), TileList::new()]);
+        let (axes, mut tiles) = (pixels.in_panels(), <[TileList; 2]>::default());
         let wide = is_wide(self.as_tiled(&axes[0]).row().len * width);
         self.list_tiles(&axes[0], wide, &mut tiles[0]);
         if axes[1] != axes[0] {
             self.list_tiles(&axes[1], wide, &mut tiles[1]);
         }
-        let tiles = [&tiles[0][..], &tiles[usize::from(axes[1] != axes[0])]];
+        let tiles = [&tiles[0], &tiles[usize::from(axes[1] != axes[0])]]
+            .map(|lists| lists.each_ref().map(|list| Offsets::new(&list[..])));
         let (mut planes, mut rows) = (SmallVec::new(), SmallVec::new());
         list_offsets(&self.planes, planar, &mut planes);
         if is_staged {
@@ -117,7 +121,7 @@ impl FewPlanes {
             assert!(axes[0][0].len == row);
             list_offsets(&axes[1][1..], packed, &mut rows);
         }
-        let rows = [&rows[..rows.len().min(len(&axes[0][1..]))], &rows[..]];
+        let rows = [&rows[..rows.len().min(len(&axes[0][1..]))], &rows[..]].map(Offsets::new);
         let (planes, row) = (Offsets::new(&planes[..]), count * row * width);
         let run = self.loops[usize::from(wide)];
 
@@ -125,7 +129,7 @@ impl FewPlanes {
             let mut scratch = Scratch::new();
             let stage: &mut [u8] = scratch.stage(|out| out.fill(0, rows[1].len() * row));
             panels.for_each(range, |panel| {
-                let (tiles, rows) = (tiles[panel.is_last[1]], rows[panel.is_last[1]]);
+                let (tiles, rows) = (&tiles[panel.is_last[1]], rows[panel.is_last[1]]);
                 let ([from, to], ahead) = (panel.offsets, panel.ahead);
                 match (is_staged, packing) {
                     (false, _) => run(&planes, tiles, (input, output), [from, to], ahead),
@@ -174,19 +178,14 @@ impl FewPlanes {
         let Axis { len: pixels, strides } = space.row();
         assert!(strides[self.packing.planar()] == self.width as isize);
         assert!(strides[self.packing.packed()] == (len(&self.planes) * self.width) as isize);
-        tiles.extend(starts(pixels, each).map(|start| strides.map(|by| start as isize * by)));
-        for axis in space.axes.iter().rev().skip(1) {
-            let inner = tiles.len();
-            tiles.resize(inner * axis.len, [0; 2]);
-            let tiles = &mut tiles[..];
-            for tile in inner..tiles.len() {
-                let [from, to] = tiles[tile - inner];
-                tiles[tile] = [from + axis.strides[INPUT], to + axis.strides[OUTPUT]];
+        let outer: PairedAxes = space.axes.iter().rev().skip(1).copied().collect();
+        for (buffer, list) in tiles.iter_mut().enumerate() {
+            list.extend(starts(pixels, each).map(|start| start as isize * strides[buffer]));
+            repeat_along(&outer, buffer, list);
+            // Tiles go in twos, so an odd one is moved twice.
+            if !wide && list.len() % 2 == 1 {
+                list.push(list[list.len() - 1]);
             }
-        }
-        // Tiles go in twos, so an odd one is moved twice.
-        if !wide && tiles.len() % 2 == 1 {
-            tiles.push(tiles[tiles.len() - 1]);
         }
     }
 }
@@ -201,7 +200,9 @@ fn take_contiguous(axes: &mut PairedAxes, buffer: usize, mut bytes: usize) -> Pa
     taken
 }
 
-type TileLoop = fn(&Offsets<&[isize]>, &[[isize; 2]], (&[u8], StoreOnly), [isize; 2], [isize; 2]);
+/// A list of offsets for the input, and one for the output.
+type TileOffsets<'a> = [Offsets<&'a [isize]>; 2];
+type TileLoop = fn(&Offsets<&[isize]>, &TileOffsets, (&[u8], StoreOnly), [isize; 2], [isize; 2]);
 
 fn loops_for<const PACKS: bool>(width: usize, planes: usize) -> Option<[TileLoop; 2]> {
     macro_rules! by_width {
@@ -216,7 +217,7 @@ fn loops_for<const PACKS: bool>(width: usize, planes: usize) -> Option<[TileLoop
         };
     }
     fn both<I: Interleave<K>, const PACKS: bool, const K: usize>() -> [TileLoop; 2] {
-        [tiles::<I, PACKS, K, false>, tiles::<I, PACKS, K, true>]
+        [tiles::<I, PACKS, K, VECTOR>, tiles::<I, PACKS, K, PAIR>]
     }
     by_width! {
         1: zips 2 4 8, rotations 3 5 6 7;
@@ -226,60 +227,94 @@ fn loops_for<const PACKS: bool>(width: usize, planes: usize) -> Option<[TileLoop
     }
 }
 
-/// Moves the listed tiles of `K` planes, which lie at these offsets in the planar buffer.
-fn tiles<I: Interleave<K>, const PACKS: bool, const K: usize, const WIDE: bool>(
+/// Moves the listed tiles of `K` planes, which lie at these offsets in the planar buffer. A plane is
+/// accessed `PLANAR` bytes at a time, which is a pair for wide tiles.
+fn tiles<I: Interleave<K>, const PACKS: bool, const K: usize, const PLANAR: usize>(
     planes: &Offsets<&[isize]>,
-    tiles: &[[isize; 2]],
+    tiles: &TileOffsets,
     buffers: (&[u8], StoreOnly),
     offsets: [isize; 2],
     ahead: [isize; 2],
 ) {
     let planes = planes.array::<K>(0);
-    vectorized!(simd => tiles_with::<_, I, PACKS, K, WIDE>(simd, planes, tiles, buffers, offsets, ahead))
+    vectorized!(simd => tiles_with::<_, I, PACKS, K, PLANAR>(simd, planes, *tiles, buffers, offsets, ahead))
 }
 
 #[inline(always)]
-fn tiles_with<S: Simd, I: Interleave<K>, const PACKS: bool, const K: usize, const WIDE: bool>(
+fn tiles_with<S: Simd, I: Interleave<K>, const PACKS: bool, const K: usize, const PLANAR: usize>(
     simd: S,
     planes: Offsets<[isize; K]>,
-    tiles: &[[isize; 2]],
+    [reads, writes]: TileOffsets,
     (input, output): (&[u8], StoreOnly),
-    offsets: [isize; 2],
+    [from, to]: [isize; 2],
     ahead: [isize; 2],
 ) {
+    assert!(reads.len() == writes.len());
+    // Of two wide tiles, only the first is listed.
+    let listed = if PLANAR == PAIR { 1 } else { 2 };
+    let mut next = 0;
+    let twos = std::iter::from_fn(move || {
+        let (first, second) = (next, next + listed - 1);
+        next += listed;
+        (first.max(second) < reads.len()).then_some([first, second])
+    });
     // In the packed buffer, a tile is `K` vectors in a row, and two wide ones are `K` pairs.
-    let (one, two) = (Offsets::<[isize; K]>::every(VECTOR), Offsets::<[isize; K]>::every(PAIR));
-    let packed = usize::from(PACKS);
-    for listed in tiles.chunks_exact(if WIDE { 1 } else { 2 }) {
-        let at = |buffer: usize| {
-            let first = offsets[buffer] + listed[0][buffer];
-            let tile = if buffer == packed { K * VECTOR } else { VECTOR };
-            [first, if WIDE { first + tile as isize } else { offsets[buffer] + listed[1][buffer] }]
-        };
-        let (from, to) = (at(INPUT), at(OUTPUT));
-        if ahead[packed] != 0 {
-            let (start, at) = if PACKS { (output.address(), to) } else { (input.as_ptr(), from) };
-            for line in 0..K.div_ceil(2) {
-                prefetch(start, at[0] + (line * LINE) as isize + ahead[packed]);
-            }
+    let packed = Offsets::<[isize; K]>::every(PLANAR);
+    if PACKS {
+        let loads = planes.at_each::<_, PLANAR>(input, from, reads).expect(WITHIN);
+        let stores = packed.at_each::<_, PLANAR>(output, to, writes).expect(WITHIN);
+        for [first, second] in twos {
+            let (loads, stores) = ([loads(first), loads(second)], [stores(first), stores(second)]);
+            prefetch_tiles::<K>(
+                |i| loads[0].address(i),
+                stores[0].address(0),
+                [ahead[INPUT], ahead[OUTPUT]],
+            );
+            let moved = I::apply(load_tiles(simd, loads));
+            store_tiles(if PLANAR == PAIR { end_to_end(moved) } else { moved }, stores);
         }
-        if !PACKS {
-            let loaded = load_planes::<S, K, false>(simd, input, &one, from, 0);
-            store_planes::<S, K, WIDE>(I::apply(loaded), output, &planes, to, ahead[OUTPUT]);
-            continue;
+    } else {
+        let (vectors, next) =
+            (Offsets::<[isize; K]>::every(VECTOR), if PLANAR == PAIR { K * VECTOR } else { 0 });
+        let firsts = vectors.at_each::<_, VECTOR>(input, from, reads).expect(WITHIN);
+        let seconds = vectors.at_each(input, from + next as isize, reads).expect(WITHIN);
+        let stores = planes.at_each::<_, PLANAR>(output, to, writes).expect(WITHIN);
+        for [first, second] in twos {
+            let (loads, stores) =
+                ([firsts(first), seconds(second)], [stores(first), stores(second)]);
+            prefetch_tiles::<K>(
+                |i| stores[0].address(i),
+                loads[0].address(0),
+                [ahead[OUTPUT], ahead[INPUT]],
+            );
+            store_tiles(I::apply(load_tiles(simd, loads)), stores);
         }
-        let moved = I::apply(load_planes::<S, K, WIDE>(simd, input, &planes, from, ahead[INPUT]));
-        if !WIDE {
-            store_planes::<S, K, false>(moved, output, &one, to, 0);
-            continue;
-        }
-        // The first tile's vectors, and then the second's, are joined to halve the stores.
-        let mut joined = moved;
-        for (i, joined) in joined.iter_mut().enumerate() {
-            let [low, high] = [2 * i, 2 * i + 1];
-            *joined =
-                pair(simd, [vectors(moved[low % K])[low / K], vectors(moved[high % K])[high / K]]);
-        }
-        store_planes::<S, K, true>(joined, output, &two, to, 0);
     }
+}
+
+/// Asks for what lies `ahead` of two tiles, in each plane and in the packed buffer, unless that is 0.
+#[inline(always)]
+fn prefetch_tiles<const K: usize>(
+    plane: impl Fn(usize) -> *mut u8,
+    packed: *mut u8,
+    ahead: [isize; 2],
+) {
+    if ahead[0] != 0 {
+        (0..K).for_each(|index| prefetch(plane(index), ahead[0]));
+    }
+    if ahead[1] != 0 {
+        (0..K.div_ceil(2)).for_each(|line| prefetch(packed, (line * LINE) as isize + ahead[1]));
+    }
+}
+
+/// The first tile's vectors and then the second's, as pairs, which halves the stores.
+#[inline(always)]
+fn end_to_end<S: Simd, const K: usize>(tiles: [Pair<S>; K]) -> [Pair<S>; K] {
+    let mut joined = tiles;
+    for (i, joined) in joined.iter_mut().enumerate() {
+        let [low, high] = [2 * i, 2 * i + 1];
+        let halves = [vectors(tiles[low % K])[low / K], vectors(tiles[high % K])[high / K]];
+        *joined = pair(joined.simd, halves);
+    }
+    joined
 }

@@ -8,17 +8,15 @@ use smallvec::SmallVec;
 
 use super::{
     interleave::{Interleave, Zips},
+    next_panel::NextPanel,
     packing::Packing,
     panels::{INPUT, OUTPUT, PairedAxes, PanelSide, Panels, is_contiguous, len, list_offsets},
-    tiles::{
-        WITHIN, is_wide, load_pieces, load_planes, overlap, prefetch_each, starts, store_pieces,
-        store_planes,
-    },
+    tiles::{WITHIN, load_tiles, overlap, starts, store_tiles},
 };
 use crate::kernels::{
     cpu::memory::{
         buffer::{LINE, Writer, Written},
-        offsets::{Offsets, StoreOnly},
+        offsets::{Buffer, Offsets, StoreOnly},
         vector::{PAIR, VECTOR, vectorized},
     },
     trace,
@@ -94,11 +92,20 @@ impl ManyPlanes {
         let (planes, pixels) = (packing.packed(), packing.planar());
         let halves = list(planes, 0).len() * width < VECTOR;
         trace(if halves { "transpose: many planes in halves" } else { "transpose: many planes" });
-        let run = loop_for(packing, width, halves, is_wide(list(pixels, 0).len() * width));
+        let run = loop_for(packing, width, halves);
+        let lines = match panels.is_cached() {
+            true => Vec::new(),
+            false => NextPanel::lines([list(OUTPUT, 0), list(INPUT, 0)], width),
+        };
         let write = |range, output: StoreOnly| {
             panels.for_each(range, |panel| {
                 let side = |side: usize| &offsets[side][panel.is_last[side]];
-                run(side(planes), side(pixels), (input, output), panel.offsets, panel.ahead);
+                let next = |buffer: usize| panel.offsets[buffer] + panel.ahead[buffer];
+                let ahead = NextPanel {
+                    starts: [input.address(next(INPUT)), output.address(next(OUTPUT))],
+                    lines: &lines,
+                };
+                run(side(planes), side(pixels), (input, output), panel.offsets, ahead);
             });
         };
         // SAFETY: each byte of the output is in one panel. One side of that was asserted to be
@@ -137,16 +144,14 @@ fn crowding(rows: &[isize]) -> usize {
 }
 
 type SideOffsets<'a> = Offsets<&'a [isize]>;
-type PanelLoop = fn(&SideOffsets, &SideOffsets, (&[u8], StoreOnly), [isize; 2], [isize; 2]);
+type PanelLoop = fn(&SideOffsets, &SideOffsets, (&[u8], StoreOnly), [isize; 2], NextPanel);
 
-fn loop_for(packing: Packing, width: usize, halves: bool, wide: bool) -> PanelLoop {
+fn loop_for(packing: Packing, width: usize, halves: bool) -> PanelLoop {
     macro_rules! of {
         ($w:literal, $k:literal, $piece:ident) => {
-            match (packing, wide) {
-                (Packing::ToPacked, true) => panel::<true, $w, $k, $piece, true>,
-                (Packing::ToPacked, false) => panel::<true, $w, $k, $piece, false>,
-                (Packing::ToPlanar, true) => panel::<false, $w, $k, $piece, true>,
-                (Packing::ToPlanar, false) => panel::<false, $w, $k, $piece, false>,
+            match packing {
+                Packing::ToPacked => panel::<true, $w, $k, $piece>,
+                Packing::ToPlanar => panel::<false, $w, $k, $piece>,
             }
         };
     }
@@ -164,85 +169,62 @@ fn loop_for(packing: Packing, width: usize, halves: bool, wide: bool) -> PanelLo
 /// Moves one panel, `K` planes of `W` bytes at a time, which make a `PIECE` of each pixel.
 ///
 /// `planes` has the offsets in the planar buffer, and `pixels` those in the packed one.
-fn panel<
-    const PACKS: bool,
-    const W: usize,
-    const K: usize,
-    const PIECE: usize,
-    const WIDE: bool,
->(
+fn panel<const PACKS: bool, const W: usize, const K: usize, const PIECE: usize>(
     planes: &SideOffsets,
     pixels: &SideOffsets,
     buffers: (&[u8], StoreOnly),
     offsets: [isize; 2],
-    ahead: [isize; 2],
+    ahead: NextPanel,
 ) {
     const { assert!(K * W == PIECE) };
-    let (planes, pixels) = (*planes, *pixels);
-    vectorized!(simd => for first in starts(planes.len(), K) {
-        let (mut offsets, mut ahead, packed) = (offsets, ahead, usize::from(PACKS));
-        offsets[packed] += (first * W) as isize;
-        // One request brings a whole line of a pixel.
-        if first * W % LINE >= PIECE {
-            ahead[packed] = 0;
+    let (planes, pixels, packed) = (*planes, *pixels, usize::from(PACKS));
+    vectorized!(simd => {
+        let mut ahead = ahead;
+        for first in starts(planes.len(), K) {
+            let (mut offsets, planes) = (offsets, planes.array(first));
+            offsets[packed] += (first * W) as isize;
+            across_pixels::<_, PACKS, W, K, PIECE>(simd, planes, pixels, buffers, offsets, &mut ahead);
         }
-        let planes = planes.array(first);
-        across_pixels::<_, PACKS, W, K, PIECE, WIDE>(simd, planes, pixels, buffers, offsets, ahead);
     })
 }
 
 #[inline(always)]
-fn across_pixels<
-    S: Simd,
-    const PACKS: bool,
-    const W: usize,
-    const K: usize,
-    const PIECE: usize,
-    const WIDE: bool,
->(
+fn across_pixels<S: Simd, const PACKS: bool, const W: usize, const K: usize, const PIECE: usize>(
     simd: S,
     planes: Offsets<[isize; K]>,
     pixels: SideOffsets,
     (input, output): (&[u8], StoreOnly),
     [from, to]: [isize; 2],
-    ahead: [isize; 2],
+    ahead: &mut NextPanel,
 ) {
     let (count, each) = (pixels.len(), VECTOR / W);
-    let last = count.checked_sub(if WIDE { 2 * each } else { each }).expect("a row fills a tile");
-    // The first pixel of each of two tiles. The last ones overlap those before them.
-    let pairs = (0..count.div_ceil(2 * each)).map(|pair| {
-        let first = last.min(2 * pair * each);
-        [first, if WIDE { first + each } else { last.min(first + each) }]
-    });
-    macro_rules! two_tiles {
-        ($pixels:ident, $first:ident, $second:ident) => {
-            if WIDE {
-                let both = $pixels.part($first, 2 * each);
-                [both.part(0, each), both.part(each, each)]
-            } else {
-                [$pixels.part($first, each), $pixels.part($second, each)]
+    let last = count.checked_sub(each).expect("a row fills a tile");
+    // Evaluates `$body` for each two tiles, with their accesses in the planar buffer and in the packed.
+    macro_rules! for_each_two {
+        ($planar:expr, $packed:expr, |$in_planes:ident, $in_pixels:ident| $body:expr) => {{
+            let (buffer, at) = $planar;
+            let planar = planes.evenly_spaced::<_, VECTOR>(buffer, [at, W as isize], last + 1);
+            let (buffer, at) = $packed;
+            let (planar, packed) = (planar.expect(WITHIN), pixels.at(buffer, at).expect(WITHIN));
+            let mut next = 0;
+            while next < count {
+                // The last tiles overlap those before them.
+                let [first, second] = [last.min(next), last.min(next + each)];
+                let $in_planes = [planar(first), planar(second)];
+                let $in_pixels = [packed.part(first, each), packed.part(second, each)];
+                ahead.ask_for(K.div_ceil(2));
+                $body;
+                next += 2 * each;
             }
-        };
+        }};
     }
     if PACKS {
-        let stores = pixels.stores::<PIECE>(output, to).expect(WITHIN);
-        for [first, second] in pairs {
-            let at = [from + (first * W) as isize, from + (second * W) as isize];
-            let tiles = two_tiles!(stores, first, second);
-            prefetch_each(each, ahead[OUTPUT], |i| tiles[0].address(i));
-            prefetch_each(each, ahead[OUTPUT], |i| tiles[1].address(i));
-            let loaded = load_planes::<S, K, WIDE>(simd, input, &planes, at, ahead[INPUT]);
-            store_pieces(Zips::<true, W>::apply(loaded), tiles);
-        }
+        for_each_two!((input, from), (output, to), |planar, packed| {
+            store_tiles::<S, K, PIECE>(Zips::<true, W>::apply(load_tiles(simd, planar)), packed)
+        })
     } else {
-        let loads = pixels.loads::<PIECE>(input, from).expect(WITHIN);
-        for [first, second] in pairs {
-            let at = [to + (first * W) as isize, to + (second * W) as isize];
-            let tiles = two_tiles!(loads, first, second);
-            prefetch_each(each, ahead[INPUT], |i| tiles[0].address(i));
-            prefetch_each(each, ahead[INPUT], |i| tiles[1].address(i));
-            let moved = Zips::<false, W>::apply(load_pieces(simd, tiles));
-            store_planes::<S, K, WIDE>(moved, output, &planes, at, ahead[OUTPUT]);
-        }
+        for_each_two!((output, to), (input, from), |planar, packed| {
+            store_tiles(Zips::<false, W>::apply(load_tiles::<S, K, PIECE>(simd, packed)), planar)
+        })
     }
 }

@@ -12,6 +12,7 @@
 mod few_planes;
 mod interleave;
 mod many_planes;
+mod next_panel;
 mod packing;
 mod panels;
 mod staging;

@@ -35,6 +35,11 @@ pub(super) fn is_contiguous(axes: &[Axis<2>], buffer: usize, bytes: usize) -> bo
 /// Appends the offset in this buffer of each element along the axes, to an empty list.
 pub(super) fn list_offsets(axes: &[Axis<2>], buffer: usize, offsets: &mut SmallVec<[isize; 512]>) {
     offsets.push(0);
+    repeat_along(axes, buffer, offsets);
+}
+
+/// Repeats the offsets for each element along the axes, moved by its offset in this buffer.
+pub(super) fn repeat_along(axes: &[Axis<2>], buffer: usize, offsets: &mut SmallVec<[isize; 512]>) {
     for axis in axes {
         let inner = offsets.len();
         offsets.resize(inner * axis.len, 0);
@@ -122,6 +127,11 @@ impl Panels {
         axes.extend(outer.iter().map(plain));
         axes.sort_by_key(|axis| slowness([axis.strides[INPUT], axis.strides[OUTPUT]]));
         Self { space: Space::new(starts, axes.into_iter().rev()), is_cached: bytes < UNCACHED_FROM }
+    }
+
+    /// Whether the caches are taken to hold the tensor, so that nothing is asked for ahead.
+    pub fn is_cached(&self) -> bool {
+        self.is_cached
     }
 
     pub fn count(&self) -> usize {

@@ -1,9 +1,11 @@
 //! Copies the short rows of a staged panel between their places and the scratch buffer.
 
-use super::tiles::WITHIN;
+use smallvec::SmallVec;
+
+use super::tiles::{WITHIN, starts};
 use crate::kernels::cpu::memory::{
     buffer::LINE,
-    offsets::{Offsets, StoreOnly},
+    offsets::{Loads, Offsets, StoreOnly, Stores},
     prefetch::prefetch,
     vector::{PAIR, VECTOR, vectorized},
 };
@@ -17,7 +19,7 @@ pub(super) const SHORTEST_STAGED: usize = 8;
 pub(super) fn copy_rows<const PACKS: bool>(
     buffers: (&[u8], StoreOnly),
     start: isize,
-    rows: &[isize],
+    rows: Offsets<&[isize]>,
     len: usize,
     ahead: isize,
 ) {
@@ -35,32 +37,42 @@ pub(super) fn copy_rows<const PACKS: bool>(
 fn in_pieces<const PACKS: bool, const N: usize>(
     (input, output): (&[u8], StoreOnly),
     start: isize,
-    rows: &[isize],
+    rows: Offsets<&[isize]>,
     len: usize,
     ahead: isize,
 ) {
-    let last = len.checked_sub(N).expect("a row fills a piece") as isize;
+    let last = len.checked_sub(N).expect("a row fills a piece");
+    let ends = [0, last as isize];
+    // Only the largest pieces can be more than two to a row.
+    let listed: SmallVec<[isize; 16]> = match N {
+        LINE => starts(len, N).map(|at| at as isize).collect(),
+        _ => SmallVec::new(),
+    };
+    let pieces = Offsets::new(if N == LINE { &listed[..] } else { &ends[..] });
+    let staged = [0, len as isize];
     macro_rules! copy {
-        ($pieces:expr, $from:expr, $to:expr) => {{
-            let loads = $pieces.loads::<N>(input, $from).expect(WITHIN);
-            let stores = $pieces.stores::<N>(output, $to).expect(WITHIN);
-            if ahead != 0 {
-                prefetch(if PACKS { stores.address(0) } else { loads.address(0) }, ahead);
+        (|$row:ident| $loads:expr, $stores:expr) => {
+            for $row in 0..rows.len() {
+                let (loads, stores): (Loads<N>, Stores<N>) = ($loads, $stores);
+                for piece in 0..pieces.len() {
+                    if ahead != 0 && (N == LINE || piece == 0) {
+                        prefetch(
+                            if PACKS { stores.address(piece) } else { loads.address(piece) },
+                            ahead,
+                        );
+                    }
+                    stores.store(piece, loads.load(piece));
+                }
             }
-            for piece in 0..$pieces.len() {
-                stores.store(piece, loads.load(piece));
-            }
-        }};
+        };
     }
-    let (ends, one) = (Offsets::new([0, last]), Offsets::new([0]));
-    for (index, &row) in rows.iter().enumerate() {
-        let staged = (index * len) as isize;
-        let (from, to) = if PACKS { (staged, start + row) } else { (start + row, staged) };
-        copy!(ends, from, to);
-        let mut at = N as isize;
-        while N == LINE && at < last {
-            copy!(one, from + at, to + at);
-            at += N as isize;
-        }
+    if PACKS {
+        let loads = pieces.evenly_spaced(input, staged, rows.len()).expect(WITHIN);
+        let stores = pieces.at_each(output, start, rows).expect(WITHIN);
+        copy!(|row| loads(row), stores(row));
+    } else {
+        let loads = pieces.at_each(input, start, rows).expect(WITHIN);
+        let stores = pieces.evenly_spaced(output, staged, rows.len()).expect(WITHIN);
+        copy!(|row| loads(row), stores(row));
     }
 }
