@@ -5,6 +5,8 @@
 
 use bytemuck::Pod;
 
+use super::{buffer::LINE, prefetch::prefetch};
+
 /// The most elements in one load.
 const WIDEST: usize = 64;
 
@@ -41,6 +43,14 @@ pub(crate) struct Overreader<'a, T> {
 }
 
 impl<T: Pod> Overreader<'_, T> {
+    /// Asks for the cache lines of a `V` at any place.
+    #[inline(always)]
+    pub fn prefetch<V>(self, at: isize) {
+        for line in 0..size_of::<V>().div_ceil(LINE) {
+            prefetch(self.values.as_ptr().wrapping_offset(at).cast(), (line * LINE) as isize);
+        }
+    }
+
     /// The elements from `at` on, as many as fill a `V`. With a negative `at`, all are zero.
     #[inline(always)]
     pub fn at<V: Pod>(self, at: isize) -> V {
@@ -48,8 +58,10 @@ impl<T: Pod> Overreader<'_, T> {
         let first = if (at as usize) < self.in_place {
             self.values.as_ptr().wrapping_offset(at)
         } else {
+            // Without the black box, the compiler would work this out for every load, to save a branch.
             std::hint::cold_path();
-            self.tail.as_ptr().wrapping_add(WIDEST.min(at as usize - self.in_place))
+            let past = std::hint::black_box(at) as usize - self.in_place;
+            self.tail.as_ptr().wrapping_add(WIDEST.min(past))
         };
         // SAFETY: either way `WIDEST` elements lie from `first` on, which is at least a `V`. Both
         // types are `Pod`, so the bytes are initialised and valid.

@@ -71,7 +71,13 @@ impl<A: Real> Dots<A> {
             for line in lines.starts() {
                 out.extend_to(outputs.len() * size_of::<A>(), #[inline(always)] |group| {
                     let weights = &weights[group * TOGETHER * vectors..][..TOGETHER * vectors];
-                    products(simd, values, firsts[group].map(|first| line + first as isize), weights)
+                    let starts = firsts[group].map(|first| line + first as isize);
+                    let sums = products::<_, _, false>(simd, values, starts, weights);
+                    if !(sums[0] + sums[1] + sums[2] + sums[3]).is_nan() {
+                        return sums;
+                    }
+                    std::hint::cold_path();
+                    products::<_, _, true>(simd, values, starts, weights)
                 });
             }
         }));
@@ -79,17 +85,25 @@ impl<A: Real> Dots<A> {
 }
 
 /// A group of outputs, each of which has its start in `values`.
+///
+/// What has no weight is no tap. If it is an infinity or a NaN, it gives a NaN unless it is `MASKED`.
 #[inline(always)]
-fn products<S: Simd, A: Real>(
+fn products<S: Simd, A: Real, const MASKED: bool>(
     simd: S,
     values: Overreader<A>,
     starts: [isize; TOGETHER],
     weights: &[[A; LANES]],
 ) -> [A; TOGETHER] {
     let vectors = weights.len() / TOGETHER;
-    let mut sums = partial(simd, values, starts, weights, 0..vectors.min(PARTIAL));
+    let mut sums = partial::<_, _, MASKED>(simd, values, starts, weights, 0..vectors.min(PARTIAL));
     for first in (PARTIAL..vectors).step_by(PARTIAL) {
-        let part = partial(simd, values, starts, weights, first..vectors.min(first + PARTIAL));
+        let part = partial::<_, _, MASKED>(
+            simd,
+            values,
+            starts,
+            weights,
+            first..vectors.min(first + PARTIAL),
+        );
         for output in 0..TOGETHER {
             sums[output] += part[output];
         }
@@ -99,7 +113,7 @@ fn products<S: Simd, A: Real>(
 
 /// The products of some `vectors` of those outputs, whose lanes are yet to be added.
 #[inline(always)]
-fn partial<S: Simd, A: Real>(
+fn partial<S: Simd, A: Real, const MASKED: bool>(
     simd: S,
     values: Overreader<A>,
     starts: [isize; TOGETHER],
@@ -112,9 +126,8 @@ fn partial<S: Simd, A: Real>(
         for output in 0..TOGETHER {
             let weights = A::widen(simd, weights[output * each + vector]);
             let loaded = A::widen(simd, values.at(starts[output] + (vector * LANES) as isize));
-            // What has no weight is no tap, and may be an infinity.
-            sums[output] =
-                weights.simd_eq(zero).select(zero, loaded).mul_add(weights, sums[output]);
+            let taps = if MASKED { weights.simd_eq(zero).select(zero, loaded) } else { loaded };
+            sums[output] = taps.mul_add(weights, sums[output]);
         }
     }
     sums

@@ -11,6 +11,7 @@ use crate::{
         buffer::Writer,
         floats::{Float, LANES, Lanes, Real},
         overread::{Overread, Overreader},
+        prefetch::SKIPPING_FROM,
         vector::vectorized,
     },
     task::{Band, Tap},
@@ -21,6 +22,9 @@ const SUMS: usize = 4;
 /// A longer sum is made of partial sums of this many terms. One running total of a million terms
 /// would be wrong in its third digit.
 pub(super) const PARTIAL: usize = 512;
+
+/// The most rows that are asked for ahead.
+const MOST_AHEAD: usize = 8;
 
 /// The axis just before the one of a pass, where the pass resizes both.
 pub(super) struct EarlierAxis<'a, A> {
@@ -57,6 +61,10 @@ fn of<T: Float, A: Real, const BOTH: bool>(
     out: &mut Writer,
 ) {
     let values = Overread::<T>::new(bytemuck::cast_slice(lines.bytes));
+    // Where the axis shrinks, each output needs a few rows that none before it has read. The processor
+    // does not foresee those, since they are read side by side.
+    let is_far = !BOTH && band.input > band.output() && lines.bytes.len() >= SKIPPING_FROM;
+    let fresh = if is_far { band.input.div_ceil(band.output()).min(MOST_AHEAD) } else { 0 };
     vectorized!(simd => out.in_registers(#[inline(always)] |out| {
         let (values, earlier) = (values.loads(), earlier.filter(|_| BOTH));
         let whole = (lines.depth - 1) / (SUMS * LANES);
@@ -68,8 +76,13 @@ fn of<T: Float, A: Real, const BOTH: bool>(
                 let outer = earlier.map_or(&alone[..], |earlier| earlier.band.taps_of(row));
                 for taps in band.each(outputs.clone()) {
                     let rows = WeightedRows { simd, values, outer, taps, steps };
+                    let next = taps.last().map_or(0, |tap| tap.index as isize + 1);
                     out.extend(whole, #[inline(always)] |block| {
-                        rows.sum::<SUMS>(line + (block * SUMS * LANES) as isize)
+                        let at = line + (block * SUMS * LANES) as isize;
+                        for row in next..next + fresh as isize {
+                            values.prefetch::<[T; SUMS * LANES]>(at + row * lines.step);
+                        }
+                        rows.sum::<SUMS>(at)
                     });
                     let (at, bytes) = (line + (whole * SUMS * LANES) as isize, rest * size_of::<A>());
                     match rest.div_ceil(LANES) {
