@@ -10,7 +10,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from comparison import chart, pages, report
+from comparison import chart, jobs, pages, report
 from comparison.ours import GPUS, Benchmark, build
 from comparison.peers import TITLES, Peer
 from comparison.settings import Settings
@@ -24,6 +24,7 @@ def arguments() -> argparse.Namespace:
     add, source = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
     source("--workloads", type=Path, help="a JSON list, instead of the bundled one")
     source("--draw", type=int, metavar="N", help="draw this many workloads at random instead")
+    source("--jobs", action="store_true", help="time whole steps of a training run instead")
     add("--family", help="the family of ops that they are drawn from, such as images")
     add("--seed", type=int, help="the seed that they are drawn from")
     add("--filter", help="run only the workloads whose id contains this")
@@ -42,6 +43,8 @@ def arguments() -> argparse.Namespace:
     args = parser.parse_args()
 
     args.torch_device = args.torch_device or ("cuda" if args.device in GPUS else "cpu")
+    if args.jobs:
+        args.peers = ["torch"]
     if args.peers is None:
         args.peers = list(TITLES) if args.torch_device == "cpu" else ["torch"]
     if args.torch_device == "cuda" and set(args.peers) - {"torch"}:
@@ -77,10 +80,15 @@ def main() -> None:
     queued_mib = args.queued_mib or sum(peer.card_mib() for peer in peers) // 3 or 1024
     ours = Benchmark(binary, args.device, settings, queued_mib, stock=not args.no_stock)
     chosen = {key: getattr(args, key) for key in ("workloads", "draw", "family", "seed", "filter")}
-    workloads = ours.workloads(chosen)
+    workloads = [] if args.jobs else ours.workloads(chosen)
 
     versions = "".join(f", beside {peer.version()}" for peer in peers)
     print(f"{args.device} on {args.threads} threads{versions}\n")
+    if args.jobs:
+        rows = jobs.measure(ours, peers[0], args.filter)
+        if args.json:
+            args.json.write_text(json.dumps(rows, indent=2))
+        return
     table = report.Table(args.peers, args.huge_pages)
     table.print_header()
     rows = []

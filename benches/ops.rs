@@ -14,14 +14,22 @@ mod draw_images;
 mod draw_resizes;
 #[path = "ops/draw_windows.rs"]
 mod draw_windows;
+#[path = "ops/jobs/mod.rs"]
+mod jobs;
 #[path = "ops/memory.rs"]
 mod memory;
+#[path = "ops/next.rs"]
+mod next;
 #[path = "ops/report.rs"]
 mod report;
+#[path = "ops/seeds.rs"]
+mod seeds;
 #[path = "ops/stock.rs"]
 mod stock;
 #[path = "ops/stock_batches.rs"]
 mod stock_batches;
+#[path = "ops/stock_lists.rs"]
+mod stock_lists;
 #[path = "ops/stock_patterns.rs"]
 mod stock_patterns;
 #[path = "ops/stock_resize.rs"]
@@ -82,6 +90,12 @@ struct Args {
     /// Put each op between elementwise ops, which fusion can join to some stock forms.
     #[arg(long)]
     chain: bool,
+    /// Time each op together with elementwise ops, a sum, a reshape, a product or a convolution after it.
+    #[arg(long, conflicts_with_all = ["chain", "json"])]
+    next: bool,
+    /// Time whole steps of a training run instead, with our ops and with stock Burn.
+    #[arg(long, conflicts_with_all = ["workloads", "sweeps", "draw", "next", "chain"])]
+    jobs: bool,
     /// Write the medians to this file.
     #[arg(long)]
     json: Option<PathBuf>,
@@ -139,6 +153,13 @@ fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 
 fn main() -> Result<()> {
     let args = Args::parse();
+    if args.jobs {
+        let device = support::device(&args.device);
+        report::header(&device);
+        let rows = jobs::run(&args.filter, &device, &args.method)?;
+        ensure!(!rows.is_empty(), "no job has {:?} in its id", args.filter);
+        return args.json.map_or(Ok(()), |path| write_json(&path, &rows));
+    }
     let workloads = args.workloads()?;
     if let Some(path) = &args.write_workloads {
         return write_json(path, &workloads);
@@ -146,6 +167,10 @@ fn main() -> Result<()> {
 
     let device = support::device(&args.device);
     report::header(&device);
+    if args.next {
+        return next::run(&workloads, &device, &args.method);
+    }
+    report::titles();
     let mut rows = Vec::new();
     for workload in workloads {
         for backward in [false, true].into_iter().filter(|&backward| workload.backward || !backward)

@@ -41,6 +41,11 @@ class Benchmark:
         """A row for each pass. Our results go into the folder `dump`."""
         return self._rows(workload, {"dump": dump, "no-stock": not self.stock}, os.environ)
 
+    def run_jobs(self, wanted: str | None, dump: Path) -> list[Json]:
+        """A row for each whole job whose id contains `wanted`."""
+        options = {"jobs": True, "filter": wanted, "dump": dump}
+        return self._call(self._common() | options, "json", os.environ)
+
     def run_fresh(self, workload: Workload) -> list[Json]:
         """As in a user's process, whose allocator has its default settings."""
         defaults = {name: value for name, value in os.environ.items() if name not in NO_PAGE_FAULTS}
@@ -50,14 +55,15 @@ class Benchmark:
         with tempfile.TemporaryDirectory() as folder:
             source = Path(folder, "workloads.json")
             source.write_text(json.dumps([asdict(workload)]))
-            common = {
-                "workloads": source,
-                "device": self.device,
-                "rounds": self.settings.rounds,
-                "budget-ms": self.settings.budget_ms,
-                "queued-mib": self.queued_mib,
-            }
-            return self._call(common | options, "json", env)
+            return self._call(self._common() | {"workloads": source} | options, "json", env)
+
+    def _common(self) -> Json:
+        return {
+            "device": self.device,
+            "rounds": self.settings.rounds,
+            "budget-ms": self.settings.budget_ms,
+            "queued-mib": self.queued_mib,
+        }
 
     def _call(self, options: Json, output: str, env: Mapping[str, str]) -> list[Json]:
         """Returns what the benchmark writes to the file that its option `output` names."""

@@ -24,11 +24,11 @@ pub struct Row {
     pub peak_in_place: Option<f64>,
 }
 
-fn cell(value: Option<f64>, decimals: usize, unit: &str) -> String {
+pub fn cell(value: Option<f64>, decimals: usize, unit: &str) -> String {
     value.map_or("-".into(), |value| format!("{value:.decimals$}{unit}"))
 }
 
-fn line([id, pass, rest @ ..]: [&str; 9]) {
+pub fn line([id, pass, rest @ ..]: [&str; 9]) {
     println!("{id:<32} {pass:<17}{}", rest.map(|cell| format!("{cell:>11}")).concat());
 }
 
@@ -38,6 +38,9 @@ pub fn header(device: &Device) {
     if let Some(identity) = device.identity() {
         println!("{identity:?}");
     }
+}
+
+pub fn titles() {
     line([
         "workload", "pass", "ours us", "stock us", "copy us", "of copy", "vs stock", "peak",
         "in place",
@@ -91,23 +94,26 @@ pub fn summary(rows: &[Row], by_family: bool) {
     }
     println!();
     for (family, rows) in families {
-        let describe = |what: &str, unit: &str, ratio: &dyn Fn(&Row) -> Option<f64>| {
-            let mut ratios: Vec<_> =
-                rows.iter().filter_map(|row| Some((ratio(row)?, row))).collect();
-            ratios.sort_by(|a, b| a.0.total_cmp(&b.0));
-            let mean = (ratios.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>()
-                / ratios.len() as f64)
-                .exp();
-            if let Some((worst, row)) = ratios.first() {
-                let tenth = ratios[(ratios.len() - 1) / 10].0;
-                println!(
-                    "{family} {what}: mean {mean:.2}{unit}, tenth percentile {tenth:.2}{unit}, \
-                     worst {worst:.2}{unit} ({} {})",
-                    row.id, row.pass
-                );
-            }
+        let ratios = |ratio: &dyn Fn(&Row) -> Option<f64>| {
+            let named = |row: &&Row| Some((ratio(row)?, format!("{} {}", row.id, row.pass)));
+            rows.iter().filter_map(named).collect()
         };
-        describe("against a copy", "%", &|row| row.of_copy().map(|share| share.min(100.0)));
-        describe("against stock", "x", &Row::against_stock);
+        let of_copy = ratios(&|row| row.of_copy().map(|share| share.min(100.0)));
+        describe(&format!("{family} against a copy"), "%", of_copy);
+        describe(&format!("{family} against stock"), "x", ratios(&Row::against_stock));
+    }
+}
+
+/// Prints one line about these ratios, each of which comes with the name of its row.
+pub fn describe(what: &str, unit: &str, mut ratios: Vec<(f64, String)>) {
+    ratios.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mean =
+        (ratios.iter().map(|(ratio, _)| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
+    if let Some((worst, row)) = ratios.first() {
+        let tenth = ratios[(ratios.len() - 1) / 10].0;
+        println!(
+            "{what}: mean {mean:.2}{unit}, tenth percentile {tenth:.2}{unit}, \
+             worst {worst:.2}{unit} ({row})"
+        );
     }
 }

@@ -21,6 +21,8 @@ use crate::{
 pub type Form<'a> = Box<dyn Fn(Any, Option<Any>) -> Any + 'a>;
 /// A form with any number of inputs.
 pub type ListForm<'a> = Box<dyn Fn(&[Any]) -> Any + 'a>;
+/// A form with any number of inputs and of results.
+pub type ManyForm<'a> = Box<dyn Fn(&[Any]) -> Vec<Any> + 'a>;
 
 /// Index and statistics tensors are made here, outside the timing.
 pub fn forms<'a>(op: &'a Op, shape: &'a [usize], dtype: DType, device: &Device) -> Vec<Form<'a>> {
@@ -60,7 +62,7 @@ pub fn unary<'a>(form: impl Fn(Any) -> Any + 'a) -> Form<'a> {
     Box::new(move |x, _| form(x))
 }
 
-fn on_axis(rank: usize, axis: usize, slice: Slice) -> Vec<Slice> {
+pub fn on_axis(rank: usize, axis: usize, slice: Slice) -> Vec<Slice> {
     (0..rank).map(|i| if i == axis { slice } else { Slice::full() }).collect()
 }
 

@@ -3,31 +3,36 @@
 use burn::tensor::Device;
 
 use crate::{
-    stock::{self, Form, ListForm},
-    stock_batches,
-    support::{batch::Batch, op::Op, subject::Subject, tensor::Any},
+    stock::{self, Form, ListForm, ManyForm},
+    stock_batches, stock_lists,
+    support::{batch::Batch, lists::ListOp, op::Op, subject::Subject, tensor::Any},
 };
 
 impl Subject {
-    pub fn ours(&self) -> ListForm<'_> {
+    pub fn ours(&self) -> ManyForm<'_> {
         Box::new(|x| self.apply(x))
     }
 
-    /// `shapes` are those of the first input and of the output.
+    /// `input` is the shape of the first input, and `outputs` are those of the results.
     pub fn stock<'a>(
         &'a self,
         inputs: &[Any],
-        [input, output]: [&'a [usize]; 2],
+        (input, outputs): (&'a [usize], &'a [Vec<usize>]),
         device: &Device,
-    ) -> Vec<ListForm<'a>> {
-        let listed = |form: Form<'a>| -> ListForm<'a> {
-            Box::new(move |x| form(x[0].clone(), x.get(1).cloned()))
+    ) -> Vec<ManyForm<'a>> {
+        let of_op = |form: Form<'a>| -> ManyForm<'a> {
+            Box::new(move |x| vec![form(x[0].clone(), x.get(1).cloned())])
         };
+        let of_batch = |form: ListForm<'a>| -> ManyForm<'a> { Box::new(move |x| vec![form(x)]) };
         match self {
             Self::Op(op) => {
-                stock::forms(op, input, inputs[0].dtype(), device).into_iter().map(listed).collect()
+                stock::forms(op, input, inputs[0].dtype(), device).into_iter().map(of_op).collect()
             }
-            Self::Batch(batch) => stock_batches::forms(batch, inputs, output, device),
+            Self::Batch(batch) => {
+                let forms = stock_batches::forms(batch, inputs, &outputs[0], device);
+                forms.into_iter().map(of_batch).collect()
+            }
+            Self::List(op) => stock_lists::forms(op, inputs, outputs),
         }
     }
 
@@ -39,7 +44,10 @@ impl Subject {
             // The gradient of a sum's first input is the seed itself, and is not written again.
             Self::Op(Op::SliceSum(..)) => [2 * written, written, inputs[1]],
             Self::Op(_) | Self::Batch(Batch::Rows { .. }) => [all, written, all],
-            Self::Batch(Batch::Stack { .. }) => [all; 3],
+            Self::List(ListOp::SegmentReduce { .. }) => [all, written, all],
+            // No padding is read.
+            Self::List(ListOp::PackPadded { .. }) => [written, written, all],
+            Self::Batch(Batch::Stack { .. }) | Self::List(_) => [all; 3],
             Self::Batch(Batch::Images(batch)) => {
                 let images = batch.images.iter().map(|image| {
                     let [rows, columns] = image.covered(batch.size);

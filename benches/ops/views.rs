@@ -13,18 +13,12 @@ impl Materialise {
     pub const NONE: Self = Self { output: false, gradients: false };
     pub const ALL: Self = Self { output: true, gradients: true };
 
-    /// Those of these results, which are in host memory, that are not contiguous. The output comes
-    /// first. If the inputs keep axis 1 last in memory, so may the results.
-    pub fn strided(results: &[Any], permuted: bool) -> Self {
-        let channels_last = |x: &Any| {
-            let mut axes: Vec<_> = (0..x.shape().len()).collect();
-            axes[1..].rotate_left(1);
-            x.clone().permute(&axes)
-        };
-        let is_dense = |x: &Any| {
-            is_contiguous(x) || permuted && x.shape().len() > 2 && is_contiguous(&channels_last(x))
-        };
-        Self { output: !is_dense(&results[0]), gradients: !results[1..].iter().all(is_dense) }
+    /// Those of these results, which are in host memory, that are not contiguous. The first
+    /// `outputs` of them are outputs.
+    pub fn strided(results: &[Any], outputs: usize) -> Self {
+        let (output, gradients) = results.split_at(outputs);
+        let [output, gradients] = [output, gradients].map(|all| !all.iter().all(is_contiguous));
+        Self { output, gradients }
     }
 }
 

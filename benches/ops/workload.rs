@@ -17,7 +17,8 @@ use serde_json::Value;
 use crate::{
     check, copy, memory,
     report::Row,
-    stock::ListForm,
+    seeds,
+    stock::ManyForm,
     support::{self, batch::host_dtype, catch, op::Op, subject::Subject, tensor::Any},
     timing::{self, Effort, Job},
     views::{Materialise, materialised},
@@ -34,15 +35,22 @@ const PERIOD: usize = 113;
 pub struct Method {
     /// Leave out stock Burn, which takes most of the time.
     #[arg(long)]
-    no_stock: bool,
+    pub no_stock: bool,
     #[command(flatten)]
-    effort: Effort,
+    pub effort: Effort,
     /// On a GPU, the MiB of results that may be queued between two syncs. A fast card needs many.
     #[arg(long, default_value_t = 1024)]
     queued_mib: usize,
     /// Write our results into this folder, as `ID/forward` and `ID/backward`.
     #[arg(long)]
-    dump: Option<PathBuf>,
+    pub dump: Option<PathBuf>,
+}
+
+impl Method {
+    /// On a GPU, how many runs whose results take these bytes may be queued.
+    pub fn queued(&self, bytes: usize) -> usize {
+        ((self.queued_mib << 20) / bytes.max(1)).max(1)
+    }
 }
 
 #[derive(Deserialize, Serialize)]
@@ -67,6 +75,8 @@ impl Workload {
         let lists: &[&str] = match &self.op[..] {
             "image_windows" => &["crops", "resized", "origins", "mirror"],
             "repeat_rows" => &["counts"],
+            "pad_packed" | "pack_padded" | "segment_reduce" => &["lengths"],
+            "split" if self.args["dim"] == 0 => &["sizes"],
             _ if self.args["dim"] == 0 && self.args["counts"].is_array() => &["counts"],
             _ => &[],
         };
@@ -82,7 +92,7 @@ impl Workload {
     }
 
     /// The inputs' dtype, unless the device would need it and lacks it.
-    fn dtype(&self, device: &Device) -> Option<DType> {
+    pub fn dtype(&self, device: &Device) -> Option<DType> {
         host_dtype(&self.op, &self.dtype).or(support::dtype(&self.dtype, device))
     }
 
@@ -101,12 +111,12 @@ impl Workload {
         })
     }
 
-    fn subject(&self, dtype: DType, device: &Device) -> Subject {
+    pub fn subject(&self, dtype: DType, device: &Device) -> Subject {
         Subject::parse(&self.op, &self.args, self.data(dtype), device)
     }
 
     /// The inputs that are tensors.
-    fn inputs(&self, dtype: DType, device: &Device) -> Vec<Any> {
+    pub fn inputs(&self, dtype: DType, device: &Device) -> Vec<Any> {
         let input = |data: TensorData| {
             let mut axes: Vec<_> = (0..data.shape().len()).collect();
             let mut x = Any::from_data(data, device);
@@ -122,10 +132,10 @@ impl Workload {
         }
     }
 
-    /// The form's output, and with `backward` the inputs' gradients after it.
+    /// The form's results, and with `backward` the inputs' gradients after them.
     fn run(
         &self,
-        form: &ListForm,
+        form: &ManyForm,
         inputs: &[Any],
         backward: bool,
         materialise: Materialise,
@@ -137,20 +147,23 @@ impl Workload {
             )),
             false => x,
         };
-        let y = match self.chain {
+        let mut results = match self.chain {
             true => {
                 let first = inputs.first().cloned().map(around).into_iter();
-                around(form(&first.chain(inputs.iter().skip(1).cloned()).collect::<Vec<_>>()))
+                let inputs: Vec<_> = first.chain(inputs.iter().skip(1).cloned()).collect();
+                form(&inputs).into_iter().map(around).collect()
             }
             false => form(inputs),
         };
-        // Fusion would skip a forward pass whose result nothing holds.
-        let mut results = vec![if materialise.output { materialised(y) } else { y }];
+        if materialise.output {
+            results = results.into_iter().map(materialised).collect();
+        }
+        // The results are kept, since fusion would skip a forward pass whose result nothing holds.
         if backward {
             // An identity returns its input, and Burn starts only one backward pass from a leaf.
             let root = match Dispatch::float_is_require_grad(&results[0].0) {
                 true => results[0].clone().reshape(results[0].shape()),
-                false => results[0].clone(),
+                false => seeds::root(&results),
             };
             let gradients = root.gradients(None, inputs).into_iter();
             results
@@ -169,11 +182,12 @@ impl Workload {
     }
 
     /// What must be materialised of a form's results.
-    fn strided(&self, results: &[Any]) -> Materialise {
+    fn strided(&self, results: &[Any], backward: bool) -> Materialise {
+        let outputs = results.len() - if backward { self.shapes.len() } else { 0 };
         // In a chain the next op takes a view as it is, and a reshape would end its fusion.
         match self.chain {
             true => Materialise::NONE,
-            false => Materialise::strided(results, self.permuted),
+            false => Materialise::strided(results, outputs),
         }
     }
 
@@ -189,13 +203,13 @@ impl Workload {
     fn stock_forms<'a>(
         &'a self,
         subject: &'a Subject,
-        output: &'a [usize],
+        outputs: &'a [Vec<usize>],
         inputs: &[Any],
         device: &Device,
         ours: &[TensorData],
-    ) -> Result<Vec<(ListForm<'a>, Materialise)>> {
-        let shapes = [&self.shapes[0][..], output];
-        let attempt = |form: &ListForm, inputs: &[Any]| {
+    ) -> Result<Vec<(ManyForm<'a>, Materialise)>> {
+        let shapes = (&self.shapes[0][..], outputs);
+        let attempt = |form: &ManyForm, inputs: &[Any]| {
             catch(|| {
                 let results = self.run(form, inputs, device.is_autodiff(), Materialise::NONE);
                 let verdict = check::agree(ours, &check::read(&results), self.tolerance(subject));
@@ -216,7 +230,9 @@ impl Workload {
                 Ok((_, Ok(()))) if copy::is_gpu(&device.clone().inner()) && !self.chain => {
                     kept.push((form, Materialise::ALL))
                 }
-                Ok((results, Ok(()))) => kept.push((form, self.strided(&results))),
+                Ok((results, Ok(()))) => {
+                    kept.push((form, self.strided(&results, device.is_autodiff())))
+                }
                 Ok((_, Err(error))) if *flex_agrees => {
                     eprintln!(
                         "{}: stock form {index} is left out, as Flex sides with ours: {error}",
@@ -257,25 +273,24 @@ impl Workload {
         };
         let inputs: Vec<_> = (0..sets).map(|_| self.inputs(dtype, &device)).collect();
         let turn = Cell::new(0);
-        let run = |(form, materialise): &(ListForm, Materialise)| {
+        let run = |(form, materialise): &(ManyForm, Materialise)| {
             self.run(form, &inputs[turn.replace(turn.get() + 1) % sets], backward, *materialise)
         };
 
         let elementwise = matches!(subject, Subject::Op(Op::Normalize(..) | Op::SliceSum(..)));
         let form = subject.ours();
         let results = self.run(&form, &inputs[0], backward, Materialise::NONE);
-        let materialise = if copy::is_gpu(plain) {
-            // A plan gives a view on every backend or on none.
-            let (_, subject, inputs) = self.on_flex(&device);
-            let views =
-                self.strided(&self.run(&subject.ours(), &inputs, backward, Materialise::NONE));
+        // On a CPU, our results are contiguous.
+        let materialise = match copy::is_gpu(plain) && !self.chain {
+            true if matches!(subject, Subject::Op(Op::Pattern(_))) => Materialise::ALL,
             // Fusion would join queued calls of these into one kernel, which reads their input once.
-            Materialise { output: views.output || elementwise && !self.chain, ..views }
-        } else {
-            self.strided(&results)
+            true => Materialise { output: elementwise, gradients: false },
+            false => Materialise::NONE,
         };
         let ours = (form, materialise);
-        let (shape, result) = (results[0].shape(), results[0].dtype());
+        let outputs = results.len() - if backward { self.shapes.len() } else { 0 };
+        let shapes: Vec<_> = results[..outputs].iter().map(|y| y.shape().to_vec()).collect();
+        let result = results[0].dtype();
         let values = LazyCell::new(move || check::read(&results));
         if let Some(folder) = &method.dump {
             let pass = if backward { "backward" } else { "forward" };
@@ -283,11 +298,12 @@ impl Workload {
         }
         let forms = match method.no_stock {
             true => Vec::new(),
-            false => self.stock_forms(&subject, &shape, &inputs[0], &device, &values)?,
+            false => self.stock_forms(&subject, &shapes, &inputs[0], &device, &values)?,
         };
         drop(values);
 
-        let written = shape.num_elements() * result.size();
+        let written = shapes.iter().map(|shape| shape.iter().product::<usize>()).sum::<usize>()
+            * result.size();
         let [read, read_again, gradient] = subject.traffic(&sizes, written);
         let mut copied = vec![written.max((read + written) / 2)];
         if backward {
@@ -295,8 +311,10 @@ impl Workload {
         }
         let copies = copy::ways(plain, &copied, sets);
         let seed = || {
-            backward
-                .then(|| Dispatch::float_ones(shape.clone(), plain.as_dispatch(), result.into()))
+            let ones = |shape: &Vec<usize>| {
+                Dispatch::float_ones(shape[..].into(), plain.as_dispatch(), result.into())
+            };
+            backward.then(|| shapes.iter().map(ones).collect::<Vec<_>>())
         };
         // Images in host memory have to cross to a GPU, whatever is done with them there.
         let host =
@@ -315,7 +333,7 @@ impl Workload {
                 Box::new(black_box((upload(), copy(0), seed(), backward.then(|| copy(1)))))
             }));
         }
-        row.queued = ((method.queued_mib << 20) / copied.iter().sum::<usize>().max(1)).max(1);
+        row.queued = method.queued(copied.iter().sum());
         let times = timing::medians(plain, &jobs, &method.effort, row.queued);
         let best = |times: &[f64]| times.iter().copied().reduce(f64::min);
         (row.ours_us, row.stock_us) = (Some(times[0]), best(&times[1..=forms.len()]));
@@ -324,7 +342,7 @@ impl Workload {
 
         if !backward && !copy::is_gpu(plain) {
             let peak = match &subject {
-                Subject::Op(_) => memory::peak(|| run(&ours)),
+                Subject::Op(_) | Subject::List(_) => memory::peak(|| run(&ours)),
                 // The list of items is the caller's.
                 Subject::Batch(batch) => memory::peak(batch.stage(&inputs[0])),
             };

@@ -39,3 +39,8 @@ class Peer:
             best = self.process.submit(worker.fastest, *task).result()
         us, form = best or (None, None)
         return {f"{self.name}_us": us, f"{self.name}_form": form}
+
+    def measure_job(self, row: Json, ours: Path) -> float:
+        """The microseconds of a whole job, which PyTorch alone has."""
+        task = (row["id"], self.settings, ours, row["tolerance"])
+        return self.process.submit(worker.whole_job, *task).result()

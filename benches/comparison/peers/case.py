@@ -19,6 +19,10 @@ class Case:
     inputs: list[Any]
     """NumPy arrays, with their axes in memory order."""
 
+    def keeps_order(self) -> bool:
+        """Whether a result may keep a permuted input's order in memory, as ours do on a GPU."""
+        return self.workload.permuted and self.settings.torch_device == "cuda"
+
 
 class Job(NamedTuple):
     run: Callable[[], Any]

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 
 from ..settings import Settings
 from ..workload import Json, Workload
-from . import arrays, portable, pytorch_batches, pytorch_resize, pytorch_windows
+from . import arrays, portable, pytorch_batches, pytorch_lists, pytorch_resize, pytorch_windows
 from .case import Case, Form, Job, Started
 
 MODES = {"constant": "constant", "edge": "replicate", "reflect": "reflect", "wrap": "circular"}
@@ -60,6 +60,8 @@ def forms(case: Case) -> dict[str, Form]:
             return image(workload, device)
         case "windows" | "overlap_add":
             return pytorch_windows.forms(workload, device)
+        case op if op in pytorch_lists.OPS:
+            return pytorch_lists.forms(workload, device)
         case "resize":
             return pytorch_resize.forms(workload)
         case "depth_to_space" | "space_to_depth":
@@ -162,17 +164,19 @@ def job(form: Form, case: Case) -> Job:
 
     def dense(x: Any) -> Any:
         """A strided view has moved nothing yet."""
-        in_input_order = workload.permuted and x.ndim > 2 and x.movedim(1, -1).is_contiguous()
+        in_input_order = case.keeps_order() and x.ndim > 2 and x.movedim(1, -1).is_contiguous()
         return x if in_input_order else x.contiguous()
 
     inputs = itertools.cycle([list(map(leaf, case.inputs)) for _ in range(sets)])
 
     def run() -> list[Any]:
         leaves = next(inputs)
-        y = dense(form(*leaves))
+        y = form(*leaves)
+        results = [dense(y)] if isinstance(y, torch.Tensor) else list(map(dense, y))
         if not case.backward:
-            return [y]
-        return [y, *map(dense, torch.autograd.grad(y, leaves, torch.ones_like(y)))]
+            return results
+        seeds = list(map(torch.ones_like, results))
+        return [*results, *map(dense, torch.autograd.grad(results, leaves, seeds))]
 
     sync = torch.cuda.synchronize if device == "cuda" else None
     return Job(run, lambda results: list(map(to_numpy, results)), sync)

@@ -24,9 +24,8 @@ def start(module: str, settings: Settings) -> Started:
 
 
 def spellings(case: Case, ours: list[Any]) -> Iterator[tuple[str, Case, list[Any]]]:
-    """Our result keeps a permuted input's order in memory, so a peer's may too."""
     yield "", case, ours
-    if case.workload.permuted and (stored := case.workload.in_memory_order()):
+    if case.keeps_order() and (stored := case.workload.in_memory_order()):
         expected = [np.moveaxis(x, 1, -1) for x in ours]
         yield ", channels last", Case(stored, case.settings, case.backward, case.inputs), expected
 
@@ -52,3 +51,9 @@ def fastest(
             del job
     timing.wait_until_idle()
     return min(times, default=None)
+
+
+def whole_job(name: str, settings: Settings, ours: Path, tolerance: float) -> float:
+    from . import pytorch_jobs
+
+    return pytorch_jobs.median_us(name, settings, ours, tolerance)
