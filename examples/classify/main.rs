@@ -2,6 +2,7 @@
 //!
 //! `cargo run --release --example classify -- [PHOTO]...`
 
+#[path = "../common/hub.rs"]
 mod hub;
 mod input;
 #[path = "../common/photo.rs"]

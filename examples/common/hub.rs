@@ -183,7 +183,7 @@ mod tests {
     }
 
     fn folder(cache: &str) -> PathBuf {
-        env::temp_dir().join(format!("classify-{}-{cache}", process::id()))
+        env::temp_dir().join(format!("hub-{}-{cache}", process::id()))
     }
 
     fn read(server: Server, cache: &str) -> Result<Vec<u8>> {
