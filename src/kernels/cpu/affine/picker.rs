@@ -1,5 +1,7 @@
 //! Loads evenly spaced samples into the lanes of a vector, each widened to 32 bits.
 
+use std::array::from_fn;
+
 use burn::tensor::DType;
 use fearless_simd::{Simd, f32x8, i32x8, prelude::*};
 
@@ -43,7 +45,7 @@ impl Picker {
         (known && cfg!(target_endian = "little")).then_some(())?;
         trace("affine: picked samples");
         let (size, stride) = (dtype.size() as isize, stride * dtype.size() as isize);
-        let bytes: [Option<isize>; PAIR] = std::array::from_fn(|index| {
+        let bytes: [Option<isize>; PAIR] = from_fn(|index| {
             let (sample, byte) = ((index / LANE) as isize * stride, (index % LANE) as isize);
             if thrice {
                 (byte < 3).then_some(sample)
@@ -110,23 +112,10 @@ impl Picker {
         map: impl Fn(Pair<S>) -> f32x8<S>,
     ) {
         let Self { size, stride, steps, .. } = *self;
-        let offsets = Offsets::<[_; LOADS]>::new(std::array::from_fn(|i| steps[i / 2].from[i % 2]));
         let (steps, step) = (&steps[..LOADS / 2], LANES as isize * stride);
-        let both =
-            [0, step].map(|by| std::array::from_fn::<_, LOADS, _>(|i| offsets.list()[i] + by));
-        let both = Offsets::new(both.as_flattened());
         // Two vectors are written at a time, which for f32 is a cache line.
-        macro_rules! two_vectors {
-            (|$vector:ident| $picked:expr) => {
-                #[inline(always)]
-                |index| {
-                    let $vector = 2 * index;
-                    let first = T::narrow(simd, map($picked));
-                    let $vector = 2 * index + 1;
-                    [first, T::narrow(simd, map($picked))]
-                }
-            };
-        }
+        let both = [0, step].map(|by| from_fn::<_, LOADS, _>(|i| steps[i / 2].from[i % 2] + by));
+        let both = Offsets::new(both.as_flattened());
         out.in_registers(
             #[inline(always)]
             |out| {
@@ -136,44 +125,80 @@ impl Picker {
                         out.fill(fill, written);
                         continue;
                     };
-                    let count = len.div_ceil(2 * LANES);
-                    for row in 0..rows as isize {
-                        let start = (offset + shift + row * apart) * size;
+                    let (count, mut start) = (len.div_ceil(2 * LANES), (offset + shift) * size);
+                    for _ in 0..rows {
                         if let Some(loads) = both.evenly_spaced(bytes, [start, 2 * step], count)
                             && count <= out.room() / size_of::<[[T; LANES]; 2]>()
                         {
                             out.extend_front(
                                 count,
                                 written,
-                                two_vectors!(|vector| pick(
-                                    simd,
-                                    steps,
-                                    loads(vector / 2).part(vector % 2 * LOADS, LOADS)
-                                )),
+                                #[inline(always)]
+                                |index| {
+                                    let first = pick(simd, steps, loads(index).part(0, LOADS));
+                                    let second = pick(simd, steps, loads(index).part(LOADS, LOADS));
+                                    [T::narrow(simd, map(first)), T::narrow(simd, map(second))]
+                                },
                             );
                         } else {
-                            // The row comes near an end of the input or of the output.
-                            out.extend_to(
-                                written,
-                                two_vectors!(|vector| {
-                                    let at = start + vector as isize * step;
-                                    match offsets.at(bytes, at) {
-                                        Some(loads) => pick(simd, steps, loads),
-                                        None => Pair::load_array(
-                                            simd,
-                                            Step::run_at_edge(&self.steps, bytes, at, 0),
-                                        ),
-                                    }
-                                }),
+                            out.in_registers(
+                                #[inline(always)]
+                                |out| {
+                                    self.near_an_end::<S, T, LOADS>(
+                                        simd,
+                                        (bytes, start),
+                                        written,
+                                        out,
+                                        &map,
+                                    )
+                                },
                             );
                         }
                         if gap > 0 {
                             out.fill(fill, gap);
                         }
+                        start += apart * size;
                     }
                 }
             },
         );
+    }
+
+    /// Appends a row that comes near an end of the input or of the output, and so checks each vector.
+    /// It is not inlined, which leaves the registers to the other rows.
+    #[inline(never)]
+    fn near_an_end<S: Simd, T: Float<Real = f32>, const LOADS: usize>(
+        &self,
+        simd: S,
+        (bytes, start): (&[u8], isize),
+        written: usize,
+        out: &mut Writer,
+        map: &impl Fn(Pair<S>) -> f32x8<S>,
+    ) {
+        let Self { stride, steps, .. } = *self;
+        let offsets = Offsets::<[_; LOADS]>::new(from_fn(|i| steps[i / 2].from[i % 2]));
+        simd.vectorize(
+            #[inline(always)]
+            move || {
+                out.extend_to(
+                    written,
+                    #[inline(always)]
+                    |vector| {
+                        let at = start + (vector * LANES) as isize * stride;
+                        T::narrow(
+                            simd,
+                            map(match offsets.at(bytes, at) {
+                                Some(loads) => pick(simd, &steps[..LOADS / 2], loads),
+                                None => Pair::load_array(
+                                    simd,
+                                    Step::run_at_edge(&self.steps, bytes, at, 0),
+                                ),
+                            }),
+                        )
+                    },
+                )
+            },
+        )
     }
 }
 

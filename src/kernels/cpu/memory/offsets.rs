@@ -48,11 +48,6 @@ impl<L: OffsetList> Offsets<L> {
         self.list.as_ref().len()
     }
 
-    #[inline(always)]
-    pub fn list(&self) -> &[isize] {
-        self.list.as_ref()
-    }
-
     /// A copy of the `N` offsets from `first` on, which a loop can keep in registers. It is checked
     /// as the whole list would be.
     #[inline(always)]
