@@ -10,6 +10,8 @@ mod copy;
 mod draw;
 #[path = "ops/draw_images.rs"]
 mod draw_images;
+#[path = "ops/draw_patterns.rs"]
+mod draw_patterns;
 #[path = "ops/draw_resizes.rs"]
 mod draw_resizes;
 #[path = "ops/draw_windows.rs"]
@@ -114,6 +116,8 @@ enum Family {
     Core,
     /// `image_batch` on photos that it crops and resizes
     Images,
+    /// `rearrange` and `repeat_pattern`
+    Patterns,
     /// `windows` and `overlap_add`
     Windows,
     /// `resize` of tensors
@@ -130,6 +134,7 @@ impl Args {
             (None, Some(count)) => match self.family {
                 Family::Core => draw::workloads(count.into(), self.seed),
                 Family::Images => draw_images::workloads(count.into(), self.seed),
+                Family::Patterns => draw_patterns::workloads(count.into(), self.seed),
                 Family::Windows => draw_windows::workloads(count.into(), self.seed),
                 Family::Resize => draw_resizes::workloads(count.into(), self.seed),
             },
