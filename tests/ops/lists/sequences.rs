@@ -21,6 +21,7 @@ matrix!(
     random_pads_and_packs,
     random_lengths,
     random_reductions,
+    a_mean_does_not_overflow,
     other_axes_are_padded_too,
     lengths_of_other_batches,
     a_tensor_is_read_where_the_shape_needs_it,
@@ -190,7 +191,7 @@ fn check_reduction(call: &Packed, reduce: Reduce, layout: Layout, seed: u64, dev
 fn other_axes_are_padded_too(device: &Device) {
     let x = Tensor::<2>::from_floats([[1., 2., 3.], [4., 5., 6.], [7., 8., 9.]], device);
     let options = StackOptions::new().with_multiple([4, 2]).with_fill(-1).with_side(Side::Before);
-    let (batch, _): (Tensor<3>, _) = x.clone().pad_packed(&[1, 2], &options);
+    let (batch, _): (Tensor<3>, _) = x.clone().pad_packed([1, 2], &options);
     let stacked: Tensor<3> = pad_stack(x.split_sizes(0, &[1, 2]), &options);
     assert_eq!(batch.dims(), [2, 4, 4]);
     assert_eq!(batch.into_data(), stacked.into_data());
@@ -232,4 +233,19 @@ fn no_sequences(device: &Device) {
     assert_eq!((batch.dims(), offsets(&lengths)), ([0, 0, 3], vec![0]));
     assert_eq!(batch.pack_padded::<2>(&lengths).dims(), [0, 3]);
     assert_eq!(x.segment_reduce(none, Reduce::Max).dims(), [0, 3]);
+}
+
+/// Short and long sums take different shaders. Tiny terms must not suffer for the large ones' sake.
+fn a_mean_does_not_overflow(device: &Device) {
+    let (large, tiny) = (2f32.powi(127), 2f32.powi(-120));
+    for len in [2, 1024] {
+        let values = [vec![large; len], vec![tiny; 4], vec![-large; 2]].concat();
+        let x = Tensor::<1>::from_floats(&values[..], device);
+        let means = x.segment_reduce([len, 4, 2], Reduce::Mean);
+        assert_eq!(means.into_data(), TensorData::from([large, tiny, -large]), "of {len}");
+    }
+    let frames = Tensor::<2>::full([2, 2], large, device);
+    let blended: Tensor<1> =
+        frames.overlap_add(&Windows::new([2]).with_reduction(Reduce::Mean), [3]);
+    assert_eq!(blended.into_data(), TensorData::from([large; 3]));
 }

@@ -5,11 +5,14 @@ use cubecl::prelude::*;
 use crate::{
     kernels::cube::support::{
         checks::read,
-        divide::divide,
+        divide::mean,
         workgroup::{Combine, combine},
     },
     task::Reducer,
 };
+
+/// A mean also sums its terms times this, which cannot overflow.
+const SCALE: f32 = 1.0 / (1u64 << 32) as f32;
 
 #[derive(CubeType, CubeLaunch)]
 pub(super) struct Arithmetic {
@@ -58,30 +61,65 @@ pub(super) fn add<A: Numeric, M: Size>(
     }
 }
 
-/// Adds the vector at `offset` to `sum`, if it is a term.
+/// The vector at `offset` if it is a term, and otherwise the neutral one.
 #[cube]
-pub(super) fn add_term<E: Numeric, A: Numeric, M: Size>(
+pub(super) fn term<E: Numeric, A: Numeric, M: Size>(
     how: &Arithmetic,
-    sum: Vector<A, M>,
     input: &[Vector<E, M>],
     offset: usize,
     is_term: bool,
 ) -> Vector<A, M> {
     let value = read::<Vector<E, M>>(input, select(is_term, offset, 0usize));
-    add::<A, M>(how, sum, select(is_term, Vector::cast_from(value), neutral::<A, M>(how)))
+    select(is_term, Vector::cast_from(value), neutral::<A, M>(how))
 }
 
-/// Each sum over the number of its terms.
+/// Room for `count` sums. A mean has as many scaled ones after them.
+#[cube]
+pub(super) fn empty_sums<A: Numeric, M: Size>(
+    how: &Arithmetic,
+    #[comptime] count: usize,
+) -> Array<Vector<A, M>> {
+    let len = comptime![if how.averages { 2 * count } else { count }];
+    let mut sums = Array::<Vector<A, M>>::new(len);
+    #[unroll]
+    for index in 0..len {
+        sums[index] = neutral::<A, M>(how);
+    }
+    sums
+}
+
+/// Adds a term to one of `count` [`empty_sums`].
+#[cube]
+pub(super) fn add_term<A: Numeric, M: Size>(
+    how: &Arithmetic,
+    sums: &mut Array<Vector<A, M>>,
+    index: usize,
+    #[comptime] count: usize,
+    term: Vector<A, M>,
+) {
+    sums[index] = add::<A, M>(how, sums[index], term);
+    if comptime![how.averages] {
+        sums[count + index] += term * Vector::new(A::cast_from(SCALE));
+    }
+}
+
+/// One of `count` sums, over the number of its terms.
 #[cube]
 pub(super) fn average<A: Numeric, M: Size>(
     how: &Arithmetic,
-    sums: Vector<A, M>,
+    sums: &Array<Vector<A, M>>,
+    index: usize,
+    #[comptime] count: usize,
     terms: usize,
 ) -> Vector<A, M> {
-    let mut means = sums;
+    let plain = sums[index];
+    let scaled = sums[count + index];
+    let divisor = A::cast_from(max(terms, 1));
+    let mut means = plain;
     #[unroll]
     for lane in 0..M::value() {
-        let mean = divide::<A>(sums.extract(lane), A::cast_from(max(terms, 1)));
+        let mean =
+            mean::<A>(plain.extract(lane), scaled.extract(lane), divisor, A::cast_from(SCALE));
         means.insert(lane, select(terms == 0, how.of_no_terms.get::<A>(), mean));
     }
     means

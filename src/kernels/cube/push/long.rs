@@ -4,7 +4,7 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
 use super::{
-    arithmetic::{Arithmetic, add, add_term, average, neutral},
+    arithmetic::{Arithmetic, add, add_term, average, empty_sums, term},
     preimage::{Preimage, PushedAxes},
     sums::Sums,
 };
@@ -21,7 +21,7 @@ pub(super) const LONG: usize = UNITS;
 /// The terms that a unit loads at once in a shared sum.
 const UNROLLED: usize = 4;
 /// The most terms that a cube adds in one launch. That is 16,384 turns for each unit, and
-/// reducing the sums takes up to 20,000 more.
+/// reducing the sums takes up to 40,000 more.
 const TERMS_PER_LAUNCH: usize = 1 << 24;
 
 /// Each cube has `owned` elements. Units do the short sums alone, and then the long ones together.
@@ -53,13 +53,15 @@ fn long_sums_kernel<E: Numeric, A: Numeric, O: Numeric, M: Size>(
         if slots > LONG {
             long = A::from_int(1);
         } else if part == 0 {
-            let mut sum = neutral::<A, M>(how);
+            let mut sums = empty_sums::<A, M>(how, 1usize);
             for slot in 0..slots {
                 let (at, is_term) = locate(axes, &preimages, slot);
-                sum = add_term::<E, A, M>(how, sum, input, at, is_term);
+                let term = term::<E, A, M>(how, input, at, is_term);
+                add_term::<A, M>(how, &mut sums, 0usize, 1usize, term);
             }
+            let mut sum = sums[0usize];
             if comptime![how.averages] {
-                sum = average::<A, M>(how, sum, axes.terms(&preimages));
+                sum = average::<A, M>(how, &sums, 0usize, 1usize, axes.terms(&preimages));
             }
             output[first + unit] = Vector::cast_from(sum);
         }
@@ -73,25 +75,30 @@ fn long_sums_kernel<E: Numeric, A: Numeric, O: Numeric, M: Size>(
             let slots = slots(axes, &preimages);
             let each = slots.div_ceil(parts);
             let end = min((part + 1) * each, slots);
-            let mut sum = neutral::<A, M>(how);
+            let mut sums = empty_sums::<A, M>(how, 1usize);
             for start in range_stepped(part * each + unit, end, comptime![UNROLLED * UNITS]) {
                 #[unroll]
                 for i in 0..UNROLLED {
                     let slot = start + comptime![i * UNITS];
                     let (at, is_term) = locate(axes, &preimages, min(slot, end - 1));
-                    sum = add_term::<E, A, M>(how, sum, input, at, is_term && slot < end);
+                    let term = term::<E, A, M>(how, input, at, is_term && slot < end);
+                    add_term::<A, M>(how, &mut sums, 0usize, 1usize, term);
                 }
             }
             #[unroll]
-            for lane in 0..M::value() {
-                sum.insert(
-                    lane,
-                    reduce::<A>(sum.extract(lane), spill, comptime![how.combine], UNITS),
-                );
+            for index in 0..comptime![1 + usize::from(how.averages)] {
+                let mut sum = sums[index];
+                #[unroll]
+                for lane in 0..M::value() {
+                    let own = sum.extract(lane);
+                    sum.insert(lane, reduce::<A>(own, spill, comptime![how.combine], UNITS));
+                }
+                sums[index] = sum;
             }
             if unit == 0 {
+                let mut sum = sums[0usize];
                 if comptime![how.averages] {
-                    sum = average::<A, M>(how, sum, axes.terms(&preimages));
+                    sum = average::<A, M>(how, &sums, 0usize, 1usize, axes.terms(&preimages));
                 }
                 if part > 0 {
                     sum = add::<A, M>(how, sum, Vector::cast_from(output[position]));

@@ -4,7 +4,7 @@ use burn_cubecl::tensor::CubeTensor;
 use cubecl::{prelude::*, std::FastDivmod};
 
 use super::{
-    arithmetic::{Arithmetic, add_term, average, neutral},
+    arithmetic::{Arithmetic, add_term, average, empty_sums, term},
     preimage::{Preimage, PushedAxes, PushedAxis},
     sums::Sums,
 };
@@ -44,11 +44,10 @@ fn short_sums_kernel<E: Numeric, A: Numeric, O: Numeric, M: Size, N: Size>(
         let (row, column) = row_len.div_mod(position);
         let rows = outer.preimages(row, position);
         let mut columns = Sequence::new();
-        let mut sums = Array::<Vector<A, M>>::new(together);
+        let mut sums = empty_sums::<A, M>(how, together);
         #[unroll]
         for item in 0..together {
             columns.push(last.preimage(column + item, position + item));
-            sums[item] = neutral::<A, M>(how);
         }
         let depth = comptime![rows.len()];
         add_rows::<E, A, M>(how, input, 0usize, outer, &rows, last, &columns, &mut sums, depth);
@@ -56,8 +55,8 @@ fn short_sums_kernel<E: Numeric, A: Numeric, O: Numeric, M: Size, N: Size>(
         for item in 0..together {
             let mut sum = sums[item];
             if comptime![how.averages] {
-                sum =
-                    average::<A, M>(how, sum, outer.terms(&rows) * last.terms(columns.index(item)));
+                let terms = outer.terms(&rows) * last.terms(columns.index(item));
+                sum = average::<A, M>(how, &sums, item, together, terms);
             }
             #[unroll]
             for lane in 0..loaded {
@@ -153,21 +152,16 @@ fn add_row<E: Numeric, A: Numeric, M: Size>(
                 for item in 0..together {
                     let cover = covers.index(item);
                     let at = offset + windows.offset(cover, window);
-                    sums[item] =
-                        add_term::<E, A, M>(how, sums[item], input, at, window < cover.len);
+                    let term = term::<E, A, M>(how, input, at, window < cover.len);
+                    add_term::<A, M>(how, sums, item, together, term);
                 }
             }
         } else {
             #[unroll]
             for item in 0..together {
                 let column = columns.index(item);
-                sums[item] = add_term::<E, A, M>(
-                    how,
-                    sums[item],
-                    input,
-                    offset + column.offset(i),
-                    i < column.len,
-                );
+                let term = term::<E, A, M>(how, input, offset + column.offset(i), i < column.len);
+                add_term::<A, M>(how, sums, item, together, term);
             }
         }
     }

@@ -51,3 +51,12 @@ fn exponent(bits: u32) -> u32 {
 fn significand(bits: u32) -> u32 {
     (bits & FRACTION) | (FRACTION + 1)
 }
+
+/// The mean of `count` terms, from their sum and from the sum of each times `scale`, a power of two.
+/// The plain sum keeps the smallest terms, and the scaled one serves where that has overflowed.
+#[cube]
+pub(crate) fn mean<A: Numeric>(sum: A, scaled: A, count: A, scale: A) -> A {
+    // By its bits, as a shader may assume that it is finite. A large f64 loses nothing by scaling.
+    let finite = (u32::reinterpret(f32::cast_from(sum)) & 0x7fff_ffff) < 0x7f80_0000;
+    divide::<A>(select(finite, sum, scaled), select(finite, count, count * scale))
+}

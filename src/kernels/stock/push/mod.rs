@@ -1,5 +1,6 @@
 //! The push as stock ops. It is never a gradient here, since Burn's autodiff gives those.
 
+mod mean;
 mod reduce;
 mod runs;
 
@@ -40,12 +41,13 @@ pub(super) fn run<B: Backend>(
         return reduce::run(x, reducer, &invert(&moved.sub_axes));
     }
     let (dtype, x) = (x.dtype(), widen::<B>(x.float()));
-    let ones =
-        (reducer == Reducer::Mean).then(|| B::float_ones(x.shape(), &x.device(), x.dtype().into()));
-    let mut y = overlap_add::<B>(x, moved);
-    if let Some(ones) = ones {
-        y = B::float_div(y, B::float_clamp_min(overlap_add::<B>(ones, moved), 1.into()));
-    }
+    let y = if reducer == Reducer::Mean {
+        let ones = B::float_ones(x.shape(), &x.device(), x.dtype().into());
+        let counts = B::float_clamp_min(overlap_add::<B>(ones, moved), 1.into());
+        mean::without_overflow::<B>(x, |x| B::float_div(overlap_add::<B>(x, moved), counts.clone()))
+    } else {
+        overlap_add::<B>(x, moved)
+    };
     Operand::Float(cast::<B>(y, dtype))
 }
 

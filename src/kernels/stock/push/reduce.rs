@@ -2,11 +2,12 @@
 
 use burn::backend::{Backend, TensorMetadata, tensor::FloatTensor};
 
+use super::mean::without_overflow;
 use crate::{
     kernels::stock::{
         border::statistic::ordered,
         pull,
-        support::{bool_dtype, cast, floats, link, widen},
+        support::{cast, floats, link, widen},
     },
     operand::Operand,
     task::{Place, Reducer, Statistic, SubAxis},
@@ -42,17 +43,8 @@ pub(super) fn run<B: Backend>(x: Operand<B>, reducer: Reducer, sub_axes: &[SubAx
     }
 }
 
-/// Where the sum overflows, the terms are first scaled down by a power of two, which is exact.
 fn mean<B: Backend>(rows: FloatTensor<B>, terms: usize) -> FloatTensor<B> {
-    let bools = bool_dtype::<B>(&rows.device());
     // Dividing by a scalar would give an f64 a gradient with an f32's precision.
-    let mean = |rows, count: f64| {
-        let count = floats::<B>(vec![count], &[1, 1, 1], &rows);
-        B::float_div(B::float_sum_dim(rows, 1), count)
-    };
-    let scale = 1.0 / terms.next_power_of_two() as f64;
-    let scaled = mean(B::float_mul_scalar(rows.clone(), scale.into()), terms as f64 * scale);
-    let plain = mean(rows, terms as f64);
-    let magnitude = B::float_abs(B::float_detach(plain.clone()));
-    B::float_mask_where(scaled, B::float_lower_elem(magnitude, f64::INFINITY.into(), bools), plain)
+    let count = floats::<B>(vec![terms as f64], &[1, 1, 1], &rows);
+    without_overflow::<B>(rows, |rows| B::float_div(B::float_sum_dim(rows, 1), count.clone()))
 }

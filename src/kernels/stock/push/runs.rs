@@ -8,6 +8,7 @@ use burn::{
     tensor::{IndexingUpdateOp, Slice},
 };
 
+use super::mean::without_overflow;
 use crate::{
     kernels::stock::{
         border::statistic::carrier,
@@ -42,7 +43,7 @@ pub(super) fn run<B: Backend>(
     let is_empty = B::float_equal_elem(lengths.clone(), 0.into(), bool_dtype::<B>(&x.device()));
     let y = match reducer {
         Reducer::Sum => runs.sum(x),
-        Reducer::Mean => B::float_div(runs.sum(x), lengths),
+        Reducer::Mean => without_overflow::<B>(x, |x| B::float_div(runs.sum(x), lengths.clone())),
         Reducer::Maximum | Reducer::Minimum => runs.extreme(x, reducer),
     };
     let y = B::float_mask_fill(y, is_empty, of_no_terms.into());

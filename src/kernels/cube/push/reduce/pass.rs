@@ -10,7 +10,7 @@ use super::{
     tally::{Tally, tally},
 };
 use crate::kernels::cube::support::{
-    divide::divide,
+    divide::mean,
     launch::{Indices, Output, UNITS, buffer, cubes, element, real, unsigned},
     workgroup::{Combine, spill},
 };
@@ -60,14 +60,6 @@ fn reduce_kernel<E: Numeric, A: Numeric, O: Numeric, M: Size, N: Size>(
             output[to] = vector;
         }
     }
-}
-
-/// The plain sum keeps the smallest terms, and the scaled one serves where that has overflowed.
-#[cube]
-fn mean<A: Numeric>(sum: A, scaled: A, count: A, scale: A) -> A {
-    // By its bits, as a shader may assume that it is finite. A large f64 loses nothing by scaling.
-    let finite = (u32::reinterpret(f32::cast_from(sum)) & 0x7fff_ffff) < 0x7f80_0000;
-    divide::<A>(select(finite, sum, scaled), select(finite, count, count * scale))
 }
 
 #[derive(Clone)]
