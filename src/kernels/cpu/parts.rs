@@ -1,10 +1,10 @@
 //! Joins many tensors into one, and splits one into many.
 
-use std::{mem::MaybeUninit, ops::Range, sync::OnceLock};
+use std::{ops::Range, sync::OnceLock};
 
 use super::{
     memory::{
-        buffer::{LINE, Writer, Written, stage_in},
+        buffer::{LINE, StackBuffer, Writer, Written},
         threads,
         vector::{PAIR, vectorized},
         view::{HostTensor, View},
@@ -23,10 +23,6 @@ use crate::{
 const STAGED_BELOW: usize = 512;
 /// The bytes that are staged at a time. Each thread has them on its stack.
 const STAGE: usize = 64 << 10;
-
-/// Room for [`STAGE`] bytes, and a spare line for the loads that begin near their end.
-#[repr(align(64))]
-struct Stage([MaybeUninit<u8>; STAGE + LINE]);
 
 /// The parts of `x` that are `wanted`. One that is a single stretch of `x` is a view, and any other
 /// has memory of its own, which Flex's ops can then write over.
@@ -153,16 +149,19 @@ fn staged<'a>(
     out: Writer<'a>,
 ) -> Written<'a> {
     let ([_, row_len], bytes) = (parts.matrix(), out.room());
-    let columns: Vec<_> = (0..parts.count()).map(|index| parts.columns(index)).collect();
+    let all = (0..parts.count()).map(|index| (index, parts.columns(index)));
+    let (filled, columns): (Vec<_>, Vec<_>) =
+        all.filter(|(_, columns)| !columns.is_empty()).unzip();
     let each = Some(columns[0].len()).filter(|&len| columns.iter().all(|c| c.len() == len));
     let row = row_len * width;
     out.in_parts(row, bytes, |place, out| {
-        let mut slots = Stage([MaybeUninit::uninit(); STAGE + LINE]);
+        // The spare line is for the loads that begin near the end.
+        let mut buffer = StackBuffer::<{ STAGE + LINE }>::new();
         let (first, last) = (place.start / row, place.end / row);
         for start in (first..last).step_by(STAGE / row) {
             let rows = (STAGE / row).min(last - start);
-            let stage = stage_in(&mut slots.0, |stage| {
-                for (index, len) in columns.iter().map(Range::len).enumerate() {
+            let stage = buffer.stage(|stage| {
+                for (&index, len) in filled.iter().zip(columns.iter().map(Range::len)) {
                     read(index, start * len..(start + rows) * len, stage);
                 }
                 stage.fill(0, LINE);

@@ -169,6 +169,7 @@ fn each_way_to_join(device: &Device) {
         ("join: end to end", Cutting::of_ranges(&[], &sizes(&[300, 0, 41]), &[7])),
         ("join: in turns", Cutting::of_ranges(&[5], &sizes(&[700, 0, 333]), &[3])),
         ("join: staged", Cutting::of_ranges(&[300], &sizes(&[4, 1, 0, 80]), &[])),
+        ("join: staged", Cutting::of_ranges(&[300], &sizes(&[0, 3, 0, 0, 3, 0]), &[])),
         ("join: staged", Cutting::of_pattern("n (d k)", "k n d", &[("k", 2)], &[700, 26])),
     ] {
         for (dtype, layout) in [("f32", Layout::Contiguous), ("u8", Layout::Permuted)] {

@@ -46,32 +46,26 @@ pub(crate) fn filled<T: Pod>(
     buffer
 }
 
-/// Room on the stack for [`SCRATCH`] bytes, and for a store that spills past them.
+/// Room on the stack for `N` bytes.
 #[repr(align(64))]
-pub(crate) struct Scratch([MaybeUninit<u8>; SCRATCH + 2 * LINE]);
+pub(crate) struct StackBuffer<const N: usize>([MaybeUninit<u8>; N]);
 
-impl Scratch {
+/// Has room for [`SCRATCH`] bytes, and for a store that spills past them.
+pub(crate) type Scratch = StackBuffer<{ SCRATCH + 2 * LINE }>;
+
+impl<const N: usize> StackBuffer<N> {
     #[inline(always)]
     pub fn new() -> Self {
-        Self([MaybeUninit::uninit(); SCRATCH + 2 * LINE])
+        Self([MaybeUninit::uninit(); N])
     }
 
     /// What `write` appends to an empty buffer.
     #[inline(always)]
     pub fn stage<T: Pod>(&mut self, write: impl FnOnce(&mut Writer)) -> &mut [T] {
-        bytemuck::cast_slice_mut(stage_in(&mut self.0, write))
+        let mut writer = Writer::new(&mut self.0);
+        write(&mut writer);
+        bytemuck::cast_slice_mut(writer.into_prefix())
     }
-}
-
-/// What `write` appends to these slots, which are taken to be empty.
-#[inline(always)]
-pub(crate) fn stage_in(
-    slots: &mut [MaybeUninit<u8>],
-    write: impl FnOnce(&mut Writer),
-) -> &mut [u8] {
-    let mut writer = Writer::new(slots);
-    write(&mut writer);
-    writer.into_prefix()
 }
 
 /// Fills memory from its start. The first `len` bytes hold values, and no byte ever loses one.
@@ -448,7 +442,7 @@ mod tests {
             |out| out.push_front_of([0u64; 2], 10),
         ];
         for attempt in attempts {
-            let stage = || _ = stage_in(&mut [MaybeUninit::uninit(); 9], attempt);
+            let stage = || _ = StackBuffer::<9>::new().stage::<u8>(attempt);
             assert!(std::panic::catch_unwind(stage).is_err());
         }
     }

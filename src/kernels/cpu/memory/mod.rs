@@ -1,8 +1,8 @@
 //! What the kernels read and write through.
 //!
-//! Most of the CPU's `unsafe` is here. `buffer` hands out memory that
-//! is yet to be written, `offsets` and `grid` check several accesses at once, and `pool` lends a closure to
-//! other threads. `pages` and `prefetch` only give hints.
+//! Most of the CPU's `unsafe` is here. `buffer` hands out memory that is yet to be written. `offsets` and
+//! `grid` check several accesses at once, and `overread` loads past a slice's end. `pool` lends a closure
+//! to other threads. `pages` and `prefetch` only give hints.
 
 pub(super) mod buffer;
 pub(super) mod dtype;

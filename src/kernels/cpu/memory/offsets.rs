@@ -58,7 +58,7 @@ impl<L: OffsetList> Offsets<L> {
 
     /// The accesses of `BYTES` bytes at `at` plus each offset, if all lie within the buffer.
     #[inline(always)]
-    pub fn at<'a, B: Buffer + 'a, const BYTES: usize>(
+    pub fn at<'a, B: Accessible + 'a, const BYTES: usize>(
         &'a self,
         buffer: B,
         at: isize,
@@ -68,7 +68,7 @@ impl<L: OffsetList> Offsets<L> {
 
     /// Gives the accesses [`at`](Self::at) `start` plus each of `places`, by the place's index.
     #[inline(always)]
-    pub fn at_each<'a, B: Buffer + 'a, const BYTES: usize>(
+    pub fn at_each<'a, B: Accessible + 'a, const BYTES: usize>(
         &'a self,
         buffer: B,
         start: isize,
@@ -84,7 +84,7 @@ impl<L: OffsetList> Offsets<L> {
 
     /// Gives the accesses [`at`](Self::at) each of `count` places that are `step` apart, by its index.
     #[inline(always)]
-    pub fn evenly_spaced<'a, B: Buffer + 'a, const BYTES: usize>(
+    pub fn evenly_spaced<'a, B: Accessible + 'a, const BYTES: usize>(
         &'a self,
         buffer: B,
         [start, step]: [isize; 2],
@@ -107,7 +107,7 @@ impl<L: OffsetList> Offsets<L> {
     /// they are moved on by up to `spare` bytes. Addresses wrap around, here as in the accesses, so
     /// no overflow gets past it.
     #[inline(always)]
-    fn anywhere_in<'a, B: Buffer + 'a, const BYTES: usize>(
+    fn anywhere_in<'a, B: Accessible + 'a, const BYTES: usize>(
         &'a self,
         buffer: B,
         at: isize,
@@ -122,7 +122,7 @@ impl<L: OffsetList> Offsets<L> {
 }
 
 /// An input to load from, or an output to store to.
-pub(crate) trait Buffer: Copy {
+pub(crate) trait Accessible: Copy {
     /// Where it begins, and its bytes.
     fn memory(self) -> (*mut u8, usize);
 
@@ -133,14 +133,14 @@ pub(crate) trait Buffer: Copy {
     }
 }
 
-impl Buffer for &[u8] {
+impl Accessible for &[u8] {
     #[inline(always)]
     fn memory(self) -> (*mut u8, usize) {
         (self.as_ptr().cast_mut(), self.len())
     }
 }
 
-impl Buffer for StoreOnly<'_> {
+impl Accessible for StoreOnly<'_> {
     #[inline(always)]
     fn memory(self) -> (*mut u8, usize) {
         (self.start, self.len)

@@ -10,7 +10,6 @@ use fearless_simd::{Simd, prelude::*};
 use super::rows::PixelRows;
 use crate::kernels::cpu::memory::{
     overread::Overread,
-    prefetch::prefetch,
     vector::{PAIR, Pair, VECTOR, pair, vectorized, vectors, zip},
 };
 
@@ -35,7 +34,7 @@ pub(super) fn from_rows<const W: usize>(from: PixelRows, columns: &mut [Column])
                     let at = ((half * side + row) as isize).wrapping_mul(stride);
                     let at = at.wrapping_add_unsigned(index * PAIR);
                     // These are the rows of the next call.
-                    prefetch(from.bytes.as_ptr(), at.wrapping_add(stride.wrapping_mul(2 * side as isize)));
+                    bytes.prefetch::<[u8; PAIR]>(at.wrapping_add(stride.wrapping_mul(2 * side as isize)));
                     *pair = Pair::load_array(simd, bytes.at(at));
                 }
                 let tile = transposed::<_, W>(tile);

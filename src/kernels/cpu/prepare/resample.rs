@@ -108,7 +108,7 @@ impl Resampler {
         if self.is_vertical_first() { self.horizontal } else { self.vertical }.inputs_per_output()
     }
 
-    /// Pillow resizes horizontally first. The bicubic filter overshoots and is clamped after each
+    /// Pillow 12 and torchvision resize horizontally first. The bicubic filter overshoots and is clamped after each
     /// axis, so there the order shows, and we leave it only where it would need far more memory
     /// than both images. Otherwise the horizontal pass, which costs more, gets the fewer rows.
     fn is_vertical_first(&self) -> bool {
@@ -166,8 +166,9 @@ impl Resampler {
         let (used, pixel, channels) = (&self.used, from.pixel, from.pixel / W);
         let (left, stride) = (self.horizontal.reach(used).start, used.len() * pixel);
         let per_output = channels as f64 * self.horizontal.inputs_per_output().max(1.0);
+        // Outputs go in whole tiles, unless one of them alone fills the buffer.
         let at_once =
-            ((COLUMNS_AT_ONCE as f64 / per_output) as usize).max(1).next_multiple_of(PAIR);
+            ((COLUMNS_AT_ONCE as f64 / per_output) as usize).next_multiple_of(PAIR).max(1);
         let bytes = |pixels: usize| columns::room_for(pixels * channels).saturating_mul(PAIR);
 
         let blocks = to.chunks_mut(stride.saturating_mul(PAIR / W));

@@ -18,7 +18,6 @@ use crate::{
     kernels::{
         cpu::memory::{
             overread::{Overread, Overreader},
-            prefetch::prefetch,
             vector::{PAIR, Pair, vectorized, zip},
         },
         trace,
@@ -140,7 +139,7 @@ impl FixedPoint {
             let (bits, ahead) = (self.bits, (2 * each + 2).wrapping_mul(stride) as isize);
             for ((&first, twos), to) in rows {
                 let start = (first as usize - from.first) * stride;
-                let taps = FixedTaps { simd, bytes, twos, stride: stride as isize, bits, base: from.bytes.as_ptr().wrapping_offset(ahead) };
+                let taps = FixedTaps { simd, bytes, twos, stride: stride as isize, bits, ahead };
                 let (whole, rest) = to.as_chunks_mut::<PAIR>();
                 for (index, to) in whole.iter_mut().enumerate() {
                     *to = taps.sum(start + index * PAIR);
@@ -166,7 +165,8 @@ struct FixedTaps<'a, S> {
     twos: &'a [[i16; 2]],
     stride: isize,
     bits: u32,
-    base: *const u8,
+    /// The bytes from these rows to those that are asked for, which later outputs weigh.
+    ahead: isize,
 }
 
 impl<S: Simd> FixedTaps<'_, S> {
@@ -179,8 +179,8 @@ impl<S: Simd> FixedTaps<'_, S> {
         for &two in self.twos {
             let weights: i16x16<S> = i32x8::splat(simd, cast::<_, i32>(two)).bitcast();
             let below = at.wrapping_add(stride);
-            prefetch(self.base, at);
-            prefetch(self.base, below);
+            bytes.prefetch::<[u8; PAIR]>(at.wrapping_add(self.ahead));
+            bytes.prefetch::<[u8; PAIR]>(below.wrapping_add(self.ahead));
             let [upper, lower] = [bytes.at(at), bytes.at(below)];
             // Each byte comes beside the one below it, and zeros widen both to 16 bits.
             let [low, high] =

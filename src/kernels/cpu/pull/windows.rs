@@ -5,14 +5,14 @@
 //! So the output is cut into parts. The padded input that a part reads, its *footprint*, is pulled
 //! into a buffer, and the part is pulled out of that. The padded tensor as a whole is never stored.
 
-use std::{cmp::Reverse, mem::MaybeUninit};
+use std::cmp::Reverse;
 
 use smallvec::{SmallVec, smallvec};
 
 use crate::{
     kernels::{
         cpu::memory::{
-            buffer::{Writer, Written, stage_in},
+            buffer::{StackBuffer, Writer, Written},
             dtype::repeated,
             threads,
             view::View,
@@ -91,7 +91,7 @@ pub(crate) fn run<'a>(x: &View, moved: &Move, out: Writer<'a>) -> Written<'a> {
     }
     let pull = WindowPull { x, maps, order: buffer_order(x, maps) };
     out.in_parts(unit * width, bytes, |range, out| {
-        let mut buffer = [MaybeUninit::uninit(); BUFFER];
+        let mut buffer = Buffer::new();
         pull.write_range(&whole, [range.start / width, range.end / width], &mut buffer, out);
     })
 }
@@ -113,7 +113,7 @@ struct WindowPull<'a> {
     order: strides::Axes,
 }
 
-type Buffer = [MaybeUninit<u8>; BUFFER];
+type Buffer = StackBuffer<BUFFER>;
 
 impl WindowPull<'_> {
     /// Appends the outputs from `start` to before `end` of a part, as the largest parts that they make.
@@ -152,7 +152,7 @@ impl WindowPull<'_> {
             trace("windows: buffered");
             let mut source = Source::view(x.offset, []);
             self.order.iter().for_each(|&axis| source.push(&footprint[axis], x.strides[axis]));
-            let padded = stage_in(buffer, |out| pull(x.bytes, source, out));
+            let padded = buffer.stage(|out| pull(x.bytes, source, out));
             pull(padded, part.source(0, &self.buffer_strides(&footprint)), out);
         } else if part.len() <= FEW {
             trace("windows: looked up");

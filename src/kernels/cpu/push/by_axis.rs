@@ -14,13 +14,12 @@ use smallvec::SmallVec;
 
 use super::{
     accumulate::FloatSum,
-    buffer::{BUFFER, Buffer},
     loops,
-    sections::{IN_TURN, Push, Section},
+    sections::{BUFFER, Buffer, IN_TURN, Push, Section},
 };
 use crate::{
     kernels::{
-        cpu::memory::floats::{Float, Real},
+        cpu::memory::{floats::Float, vector::vectorized},
         trace,
     },
     layout::{Axis, EndsTable, Nest, PushAxis, Wanted},
@@ -90,32 +89,30 @@ impl<'a> ByAxis<'a> {
                 dimensions.0.push(Dimension { axis, len, stride });
             }
         }
-        let mut buffer = Buffer::new();
-        let next = dimensions.summed(self.first(), section).laid_like_before();
-        let sums = buffer.zeros(next.len());
-        self.add_axis(self.first(), section, (terms, offset, &dimensions), (sums, &next));
-        self.add_later_axes(&self.summed[1..], section, (sums, &next), totals);
+        self.through_buffer(&self.summed, section, (terms, offset, &dimensions), totals);
     }
 
-    /// Adds partial sums up along the axes that are `left`.
-    fn add_later_axes<A: Real>(
+    /// Adds `terms` up along two or more `axes`. The sums along the first go through a buffer. It is not
+    /// inlined, so that nothing else has that on its stack.
+    #[inline(never)]
+    fn through_buffer<T: Float>(
         &self,
-        left: &[usize],
+        axes: &[usize],
         section: &Section,
-        (sums, dimensions): (&[A], &Dimensions),
-        totals: &mut [A],
+        terms: (&[T], isize, &Dimensions),
+        totals: &mut [T::Real],
     ) {
-        let axis = left[0];
-        if left.len() > 1 {
-            let mut buffer = Buffer::new();
-            let next = dimensions.summed(axis, section).laid_like_before();
-            let next_sums = buffer.zeros(next.len());
-            self.add_axis(axis, section, (sums, 0, dimensions), (next_sums, &next));
-            return self.add_later_axes(&left[1..], section, (next_sums, &next), totals);
-        }
-        let in_result = dimensions.summed(axis, section);
-        let in_result = in_result.laid_in(&(0..in_result.0.len()).collect::<Order>());
-        self.add_axis(axis, section, (sums, 0, dimensions), (totals, &in_result));
+        let (mut buffer, laid) =
+            (Buffer::new(), terms.2.summed(axes[0], section).laid_like_before());
+        let bytes = laid.len() * size_of::<T::Real>();
+        let sums: &mut [T::Real] = buffer.stage(|out| vectorized!(_ => out.fill(0, bytes)));
+        self.add_axis(axes[0], section, terms, (sums, &laid));
+        let &[_, last] = axes else {
+            return self.through_buffer(&axes[1..], section, (sums, 0, &laid), totals);
+        };
+        let in_result = laid.summed(last, section);
+        let in_result = in_result.laid_in(&(0..in_result.0.len()).collect::<DimensionOrder>());
+        self.add_axis(last, section, (sums, 0, &laid), (totals, &in_result));
     }
 
     /// Adds `terms`, which begin at an offset, along one axis to `sums`.
@@ -142,7 +139,7 @@ impl<'a> ByAxis<'a> {
 }
 
 /// Indices of dimensions, from the slowest in memory to the fastest.
-type Order = SmallVec<[usize; 12]>;
+type DimensionOrder = SmallVec<[usize; 12]>;
 
 impl Dimensions {
     fn len(&self) -> usize {
@@ -179,7 +176,7 @@ impl Dimensions {
 
     /// With the strides of a dense buffer, in the order of the present ones. A broadcast goes first.
     fn laid_like_before(&self) -> Self {
-        let mut order: Order = (0..self.0.len()).collect();
+        let mut order: DimensionOrder = (0..self.0.len()).collect();
         order.sort_by_key(|&index| Reverse(self.0[index].stride.unsigned_abs().wrapping_sub(1)));
         self.laid_in(&order)
     }

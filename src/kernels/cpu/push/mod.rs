@@ -1,17 +1,17 @@
 //! The push: each element of the result reduces the terms that a move sends to it.
 //!
-//! Every push runs in the same three steps.
+//! A push runs in three steps.
 //!
 //! 1. The result is cut into sections, each small enough for the cache (`sections.rs`).
 //! 2. A section's totals start empty, and its terms are listed as nests of loops (`layout/preimage.rs`).
-//!    Each nest is added in turn (`loops.rs`).
+//!    Each nest is added in turn (`loops.rs`). Windows on several axes take this step once for each
+//!    of those (`by_axis.rs`).
 //! 3. The totals are divided if they are means (`mean.rs`), and rounded to the result's dtype.
 //!
 //! The order of an element's terms does not depend on where sections are cut, so every number of threads
 //! gives the same bits.
 
 mod accumulate;
-mod buffer;
 mod by_axis;
 mod loops;
 mod mean;
@@ -29,10 +29,9 @@ use num_traits::{AsPrimitive, Float as _};
 
 use self::{
     accumulate::{Accumulate, ElementBits, FloatSum, Keys, WrappingSum},
-    buffer::{BUFFER, Buffer},
     by_axis::ByAxis,
     mean::Divisors,
-    sections::{IN_TURN, Push, SECTION, Section},
+    sections::{BUFFER, Buffer, IN_TURN, Push, SECTION, Section},
 };
 use crate::{
     kernels::{
@@ -135,30 +134,32 @@ fn floats<'a, T: Float + AsPrimitive<f64>>(
     {
         trace("push: planes");
         return push.in_planes([by_axis.first(), by_axis.rows], sizes[0], out, &|section, outs| {
-            let mut buffer = Buffer::new();
-            let totals =
-                buffer.stage::<T::Real>(|out| write(section, &mut Divisors::new(push), out));
-            for (plane, out) in totals.chunks(totals.len() / outs.len()).zip(outs) {
-                narrow_into(plane, dtype, out);
-            }
+            let mut write = |out: &mut Writer| write(section, &mut Divisors::new(push), out);
+            rounded::<T::Real>(dtype, outs, &mut write)
         });
     }
     push.in_sections(cut, sizes[0], out, &|sections, out| {
         let divisors = &mut Divisors::new(push);
         for section in sections {
             match is_rounded {
-                true => rounded::<T::Real>(dtype, out, &mut |out| write(&section, divisors, out)),
+                true => rounded::<T::Real>(dtype, std::slice::from_mut(out), &mut |out| {
+                    write(&section, divisors, out)
+                }),
                 false => write(&section, divisors, out),
             }
         }
     })
 }
 
-/// Has `write` fill a buffer, and appends that as `dtype`. It is not inlined, so that only its callers
-/// have the buffer on their stack.
+/// Has `write` fill a buffer, and appends an equal share of that to each of `outs`, as `dtype`. It is not
+/// inlined, so that only its callers have the buffer on their stack.
 #[inline(never)]
-fn rounded<A: Real>(dtype: DType, out: &mut Writer, write: &mut dyn FnMut(&mut Writer)) {
-    narrow_into::<A>(Buffer::new().stage(write), dtype, out);
+fn rounded<A: Real>(dtype: DType, outs: &mut [Writer], write: &mut dyn FnMut(&mut Writer)) {
+    let mut buffer = Buffer::new();
+    let totals: &[A] = buffer.stage(write);
+    for (share, out) in totals.chunks(totals.len() / outs.len()).zip(outs) {
+        narrow_into(share, dtype, out);
+    }
 }
 
 /// A sum may overflow where its mean does not. Those few are taken again, term by divided term.

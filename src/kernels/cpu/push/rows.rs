@@ -92,9 +92,12 @@ fn add_vectors<C: Accumulate, const N: usize, const DEPTH: usize>(
         };
         let (to, from) = (grid(0, runs.ends.len()), grid(1, runs.terms()));
         let bytes = len * size_of::<C::Term>();
+        // Down a long sum of short rows, each vector would take a little of many cache lines. So such a
+        // sum takes a few rows at a time, in the order of memory.
         let in_passes = DEPTH == ANY_DEPTH && len > N && bytes < 2 * AHEAD;
         let in_pass = if in_passes { IN_PASS } else { runs.terms() };
         let term = size_of::<C::Term>() as isize;
+        // What is asked for is the next pass, or lies further on in a long row, or in a later short one.
         let ahead = if in_passes && runs.terms() > in_pass {
             in_pass as isize * runs.strides[1] * term
         } else if bytes >= 2 * AHEAD || along.len == 1 {
@@ -109,7 +112,6 @@ fn add_vectors<C: Accumulate, const N: usize, const DEPTH: usize>(
                 for run in 0..runs.ends.len() {
                     let depth = first..(runs.ends[run] - runs.start) as usize;
                     first = depth.end;
-                    // The terms of long sums are taken a few rows at a time, in the order of memory.
                     let (mut done, mut is_empty) = (depth.start, are_empty);
                     loop {
                         let pass = done..if DEPTH == ANY_DEPTH { depth.end.min(done + in_pass) } else { depth.end };

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use crate::{
     kernels::cpu::memory::{
-        buffer::{LINE, SCRATCH, Writer, Written},
+        buffer::{LINE, SCRATCH, StackBuffer, Writer, Written},
         floats::{LANES, Real},
         view::View,
     },
@@ -23,6 +23,10 @@ const TERMS_OF_SECTION: usize = 512 << 10;
 /// With fewer elements in a section, listing its nests would take longer than running them.
 const SMALLEST_SECTION: usize = 1024;
 
+/// Room for sums that are not yet the result. A thread has up to three, which the L2 cache holds.
+pub(super) type Buffer = StackBuffer<BUFFER>;
+pub(super) const BUFFER: usize = 128 << 10;
+
 /// A move, applied to the strides of the tensor that is pushed.
 pub(super) struct Push<'a> {
     axes: SmallVec<[PushAxis; 6]>,
@@ -36,18 +40,18 @@ pub(super) struct Push<'a> {
     runs_per_item: Option<usize>,
 }
 
-/// A contiguous part of the result that is completed while it is in the cache: some indices of one
-/// axis, at one index of each axis before it.
+/// A part of the result that is completed while it is in the cache: some indices of one axis, at one
+/// index of each axis before it. [`Push::in_planes`] puts several of those together, one from each plane.
 #[derive(Clone)]
 pub(super) struct Section {
-    /// Where it lies in the flattened result.
+    /// Its first element in the flattened result, and as many after that as it has.
     pub elements: Range<usize>,
     pub axes: SmallVec<[Wanted; 6]>,
 }
 
 /// Sections are cut along this axis, and have `most` elements at most.
 #[derive(Clone, Copy)]
-pub(super) struct Cut {
+pub(super) struct SectionCut {
     pub axis: usize,
     most: usize,
 }
@@ -105,7 +109,7 @@ impl<'a> Push<'a> {
 
     /// The cut into sections that have room for `bytes` of totals. `sizes` are the bytes of a term and
     /// of a total.
-    pub fn cut(&self, [term, total]: [usize; 2], bytes: usize) -> Cut {
+    pub fn cut(&self, [term, total]: [usize; 2], bytes: usize) -> SectionCut {
         let room = if self.may_be_long() { SCRATCH } else { bytes };
         let terms_of_element = self.terms.saturating_mul(term).div_ceil(self.len());
         let most = (TERMS_OF_SECTION / terms_of_element).max(SMALLEST_SECTION).min(room / total);
@@ -113,22 +117,22 @@ impl<'a> Push<'a> {
     }
 
     /// The cut into sections that have up to `rows` indices of `axis`, and all of each axis after it.
-    pub fn cut_in_rows(&self, axis: usize, rows: usize) -> Cut {
+    pub fn cut_in_rows(&self, axis: usize, rows: usize) -> SectionCut {
         self.cut_up_to(axis, rows * self.strides[axis] as usize)
     }
 
     /// Sections are cut along the first axis whose steps are small enough, or else along `last`.
-    fn cut_up_to(&self, last: usize, most: usize) -> Cut {
+    fn cut_up_to(&self, last: usize, most: usize) -> SectionCut {
         let suits =
             |axis: usize| self.axes[axis].map.input > 1 && self.strides[axis] as usize <= most;
-        Cut { axis: (0..last).find(|&axis| suits(axis)).unwrap_or(last), most }
+        SectionCut { axis: (0..last).find(|&axis| suits(axis)).unwrap_or(last), most }
     }
 
     /// Fills `out` section by section, on several threads if there is enough work. Each thread gives
     /// `write` the sections of its part of the result. A term has `term` bytes.
     pub fn in_sections<'o>(
         &self,
-        Cut { axis: cut, most }: Cut,
+        SectionCut { axis: cut, most }: SectionCut,
         term: usize,
         out: Writer<'o>,
         write: &(dyn Fn(&mut dyn Iterator<Item = Section>, &mut Writer) + Sync),

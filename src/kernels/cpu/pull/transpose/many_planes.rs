@@ -16,7 +16,7 @@ use super::{
 use crate::kernels::{
     cpu::memory::{
         buffer::{LINE, Writer, Written},
-        offsets::{Buffer, Offsets, StoreOnly},
+        offsets::{Accessible, Offsets, StoreOnly},
         vector::{PAIR, VECTOR, vectorized},
     },
     trace,
