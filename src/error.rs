@@ -59,6 +59,11 @@ impl Error {
         Self { op, ..self }
     }
 
+    /// The same error, with a sentence after it.
+    pub(crate) fn with_note(self, note: impl fmt::Display) -> Self {
+        Self { message: format!("{}. {note}", self.message), ..self }
+    }
+
     pub(crate) fn read_failed(op: &'static str, cause: impl fmt::Display) -> Self {
         let message = format!("reading from the device failed: {cause}");
         Self::new(op, ErrorKind::Device, message)

@@ -19,7 +19,7 @@ use burn::prelude::*;
 use burn_shapeops::{ImageFilter, ImageView, prelude::*, try_image_batch};
 use clap::Parser;
 use hf_hub::HFClientBuilder;
-use image::{DynamicImage, RgbImage};
+use image::{DynamicImage, ImageFormat, RgbImage};
 use serde_json::json;
 
 use hub::Hub;
@@ -82,6 +82,19 @@ fn batch(photos: &[RgbImage], size: [usize; 2], device: &Device) -> Result<Tenso
     Ok(try_image_batch(&views.collect::<Vec<_>>(), size, &options, device)?)
 }
 
+/// Refuses a picture that could not be saved, and any file that would replace a photo.
+fn check_outputs(args: &Args) -> Result<()> {
+    let is_known =
+        ImageFormat::from_path(&args.output).is_ok_and(|format| format.writing_enabled());
+    ensure!(is_known, "--output {} must end in .png or .jpg", args.output.display());
+    let photos: Vec<_> = args.photos.iter().flat_map(fs::canonicalize).collect();
+    for path in args.dump.iter().chain([&args.output]) {
+        let is_photo = fs::canonicalize(path).is_ok_and(|path| photos.contains(&path));
+        ensure!(!is_photo, "{} is one of the photos, and would be overwritten", path.display());
+    }
+    Ok(())
+}
+
 fn write(path: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     let folder = path.parent().map_or(Ok(()), fs::create_dir_all).map_err(Into::into);
     folder
@@ -102,6 +115,7 @@ fn main() -> Result<()> {
         photo.with_context(|| format!("cannot use {}", path.display()))
     };
     let photos = args.photos.iter().map(open).collect::<Result<Vec<_>>>()?;
+    check_outputs(&args)?;
     let device = Device::default();
     let hub = Hub::new(args.cache.iter().fold(HFClientBuilder::new(), HFClientBuilder::cache_dir))?;
     let model = Dinov2::load(&hub.fetch(WEIGHTS)?, &device)?;
@@ -127,6 +141,14 @@ mod tests {
     fn a_side_must_hold_whole_patches() {
         assert_eq!(side("518").unwrap(), 518);
         assert!(["0", "225", "1134", "-14", "wide"].into_iter().all(|text| side(text).is_err()));
+    }
+
+    #[test]
+    fn the_picture_needs_a_known_format_and_spares_the_photos() {
+        let photo = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/photos/coffee.png");
+        let check =
+            |output| check_outputs(&Args::parse_from(["dinov2", photo, "--output", output]));
+        assert!(check("new.jpg").is_ok() && check("new.gif").is_err() && check(photo).is_err());
     }
 
     #[test]

@@ -20,8 +20,9 @@ impl FromStr for Point {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let (x, y) = text.split_once(',').context("it must be two numbers, such as 0.5,0.25")?;
-        let shares = [y.trim().parse()?, x.trim().parse()?];
+        let numbers = |(x, y): (&str, &str)| Some([y.trim().parse().ok()?, x.trim().parse().ok()?]);
+        let shares = text.split_once(',').and_then(numbers);
+        let shares: [f64; 2] = shares.context("it must be two numbers, such as 0.5,0.25")?;
         ensure!(shares.iter().all(|share| (0.0..=1.0).contains(share)), "each must be from 0 to 1");
         Ok(Self(shares))
     }

@@ -105,7 +105,8 @@ fn check<B: Primitives>(
     if kind == DeviceKind::Foreign {
         stock::check::<B>(kernel, x.dtype(), &device)?;
     }
-    if !kernel.is_identity() {
+    // `contiguous` is an identity that copies, and its input may be a vast broadcast.
+    if !kernel.is_identity() || kernel.density == Density::Always {
         limits::check_kernel(kind, kernel, kernel.dtype(x.dtype()))?;
     }
     Ok(kind)

@@ -87,6 +87,9 @@ impl Lengths {
     /// Where each item begins once the items are laid end to end along axis 1, and then where the
     /// last one ends. Variable-length attention takes this as its `cu_seqlens`.
     ///
+    /// These are always the places in the packed rows. If `pad_packed` cut a sequence that was too long,
+    /// they count all of it, and [`along`](Self::along) only what the batch has.
+    ///
     /// # Panics
     ///
     /// If the batch is too large for the device's integers to count its rows.

@@ -150,7 +150,11 @@ pub(super) fn check_results<K: Basic, L: TensorList<K>>(
     }
     for (index, shape) in shapes.iter().enumerate() {
         let (shape, rank) = (&shape[..], L::rank(index));
-        ensure!(call, shape.len() == rank, "result {index} has shape {shape:?}, not rank {rank}");
+        ensure!(
+            call,
+            shape.len() == rank,
+            "result {index} has shape {shape:?}, not rank {rank} as its type says"
+        );
     }
     Ok(())
 }

@@ -36,7 +36,15 @@ pub(crate) enum Cut {
     Ranges { axis: usize, ends: Vec<usize> },
     /// Part `i` is index `i` of the sub-axis that has the place `list` in the whole. The other
     /// sub-axes are rearranged, and are given for each direction.
-    Pattern { list: Place, to_whole: Vec<SubAxis>, to_part: Vec<SubAxis> },
+    Pattern {
+        #[cfg_attr(
+            not(any(feature = "flex", feature = "ndarray", feature = "cube")),
+            allow(dead_code)
+        )]
+        list: Place,
+        to_whole: Vec<SubAxis>,
+        to_part: Vec<SubAxis>,
+    },
     /// Part `i` lies somewhere in index `i` of the first axis, with a constant around it.
     Padded(Stack),
 }

@@ -4,8 +4,8 @@
 //! ops is several nodes, which pass the parts' gradients to each other through a [`Shelf`]. Burn
 //! runs a node only after all that depend on it, so a shelf is full by the time that it is read.
 //!
-//! Running a join again would need all its parts kept, and a part is no larger than its share of the
-//! whole. So checkpointing keeps the results of both.
+//! To compute a join or a split again, checkpointing would have to keep its inputs, which are as large
+//! as its results. So it keeps the results.
 
 use std::{
     array,

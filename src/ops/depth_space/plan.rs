@@ -80,7 +80,7 @@ impl DepthSpacePlan {
     }
 
     /// Asks for a contiguous result. With one channel and one spatial axis, a transposed view of the
-    /// input would have the right values, but Burn's next op would read it slowly, element by element.
+    /// input would have the right values, but these ops promise one layout for every shape.
     fn new(kernel: Kernel) -> Self {
         Self(Plan::of_kernel(Kernel { density: Density::Kept, ..kernel }))
     }

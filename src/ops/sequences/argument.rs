@@ -25,7 +25,7 @@ use crate::ops::{
 /// | One is negative | It counts as 0. |
 /// | They sum to more than the packed rows | The sequences end where the rows do. |
 /// | They sum to less | The rows that are left belong to no sequence. `pack_padded` gives zeros there. |
-/// | One exceeds the batch's axis 1 | `pad_packed` keeps the sequence's first rows, or with [`Side::Before`] its last. `pack_padded` gives zeros for the others. |
+/// | One exceeds the batch's axis 1 | `pad_packed` keeps the sequence's first rows, or with [`Side::Before`] its last. `pack_padded` gives zeros for the rows that the batch lacks. |
 ///
 /// ```
 /// use burn::prelude::*;

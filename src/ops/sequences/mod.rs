@@ -85,8 +85,8 @@ pub trait SequenceExt<K: Basic>: Sized + Sealed {
     ///
     /// # Panics
     ///
-    /// If a length is negative, the lengths do not sum to axis 0, or on a mean of integers or bools,
-    /// or a sum of bools.
+    /// On a mean of integers or bools, or a sum of bools. If listed lengths are negative or do not sum
+    /// to axis 0. Lengths in a tensor are not checked, and [`Sequences`] says what wrong ones give.
     #[track_caller]
     fn segment_reduce(self, lengths: impl Into<Sequences>, reduce: Reduce) -> Self {
         self.try_segment_reduce(lengths, reduce).or_panic()

@@ -147,12 +147,9 @@ pub(super) fn reduce(
 fn check_packed(call: Call, ends: &Ends, given: Option<i128>) -> Result<(), Error> {
     let rows = call.shape[0];
     let sum = ends.total(call, (rows, 0))?.or((ends.count() == 0).then_some(0));
-    for total in sum.into_iter().chain(given) {
-        ensure!(
-            call,
-            total == rows as i128,
-            "the lengths sum to {total}, and axis 0 has length {rows}"
-        );
+    for (what, total) in [("the lengths sum to", sum), ("the total is given as", given)] {
+        let total = total.unwrap_or(rows as i128);
+        ensure!(call, total == rows as i128, "{what} {total}, and axis 0 has length {rows}");
     }
     Ok(())
 }

@@ -121,7 +121,13 @@ impl<const D: usize, K: Basic> SplitExt<K> for Tensor<D, K> {
         let mut x = operand::<K>(primitive(self));
         let shape = x.shape();
         let ListPattern { parts, apart } = ListPattern::split(&shape, pattern, sizes)?;
-        list::check_results::<K, L>(Call::new(parts.op, &shape), &parts.shapes)?;
+        list::check_results::<K, L>(Call::new(parts.op, &shape), &parts.shapes).map_err(
+            |error| {
+                error.with_note(format_args!(
+                    "The results are the first axis on the right of {pattern:?}"
+                ))
+            },
+        )?;
         if let Some(rearrange) = apart {
             rearrange.check_room(&x)?;
             x = rearrange.run([x])?;

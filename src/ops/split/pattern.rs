@@ -48,7 +48,10 @@ impl ListPattern {
             ensure!(call, shape == first, "item {index} has shape {shape:?}, and item 0 {first:?}");
         }
         let stack: Shape = std::iter::once(shapes.len()).chain(first.iter().copied()).collect();
-        let moved = Rearrangement::new(LIST, pattern, sizes, &stack)?;
+        let moved = Rearrangement::new(LIST, pattern, sizes, &stack).map_err(|error| {
+            error
+                .with_note("The input is the items' stack, so the pattern's first axis is the list")
+        })?;
         Ok(match in_one_pass(&moved.sub_axes) {
             Some((list, to_whole)) => Self {
                 parts: Parts::pattern(LIST, moved.output, shapes, list, to_whole),

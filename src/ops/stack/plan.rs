@@ -65,11 +65,13 @@ pub(crate) fn stack(
     for shape in shapes {
         let shape = &shape[..];
         ensure!(call, shape.len() == rank, "item {count} has shape {shape:?}, not rank {rank}");
-        let fits = shape
-            .iter()
-            .zip(&fixed)
-            .all(|(&len, most)| most.is_none_or(|most| len as i128 <= most));
-        ensure!(call, fits, "item {count} has shape {shape:?}, which exceeds size {size:?}");
+        for (axis, (&len, most)) in shape.iter().zip(&fixed).enumerate() {
+            ensure!(
+                call,
+                most.is_none_or(|most| len as i128 <= most),
+                "item {count} has shape {shape:?}, which exceeds size {size:?} along its axis {axis}"
+            );
+        }
         largest.iter_mut().zip(shape).for_each(|(largest, &len)| *largest = len.max(*largest));
         count += 1;
     }

@@ -266,8 +266,8 @@ fn pull(moved: Move) -> Task {
     }
 }
 
-/// Asks for a contiguous result. Some windows could be a strided view of the input, but Burn's next
-/// op would read that slowly, element by element.
+/// Asks for a contiguous result. Some windows could be a strided view of the input, but they are
+/// promised as a plain tensor, which a matrix product can read as it is.
 fn dense(kernel: Kernel) -> Kernel {
     Kernel { density: Density::Kept, ..kernel }
 }

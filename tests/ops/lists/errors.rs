@@ -51,6 +51,7 @@ fn lists(device: &Device) {
     list(vec![x(2), x(2), x(3)], "k n -> n k", "item 2 has shape [3], and item 0 [2]");
     list(vec![x(2)], "k n -> (n k)", "the result [2] does not have rank 2");
     list(vec![x(2)], "n -> n", "the left side is for rank 1");
+    list(vec![x(2)], "n -> n", "the pattern's first axis is the list");
     let grid = try_rearrange_list::<2, _>(vec![x(2); 4], "(i j) n -> i n j", &[("i", 2)]);
     refused(grid, op, "does not have rank 2");
     if let Some(dtype) = support::dtype("f64", device).or(support::dtype("f16", device)) {
@@ -103,10 +104,11 @@ fn sequences(device: &Device) {
         refused(packed.clone().try_pad_packed::<3>(lengths, options), "pad_packed", text)
     };
     pad([2, 2].into(), &new, "the lengths sum to 4, and axis 0 has length 5");
+    pad(Sequences::from([2, 3]).with_total(4), &new, "the total is given as 4, and axis 0");
     pad([0; 0].into(), &new, "the lengths sum to 0");
     pad(tensor([2, 2]), &new, "the lengths sum to 4");
     pad(tensor([-1, 6]), &new, "length -1 at index 0 is negative");
-    pad([1, 4].into(), &fixed, "item 1 has shape [4, 2], which exceeds size [3]");
+    pad([1, 4].into(), &fixed, "item 1 has shape [4, 2], which exceeds size [3] along its axis 0");
     let vast = fixed.clone().with_size([1u64 << 61]);
     assert_eq!(pad(tensor([2, 3]), &vast, "overflows"), ErrorKind::TooLarge);
     let large = fixed.clone().with_size([1u64 << 40]);

@@ -13,6 +13,7 @@ matrix!(
     nothing_moves,
     results_on_a_cpu_are_contiguous,
     contiguous_keeps_values_and_gradients,
+    contiguous_refuses_a_vast_broadcast,
     writing_to_a_result_leaves_the_input_alone
 );
 
@@ -70,6 +71,11 @@ fn contiguous_keeps_values_and_gradients(device: &Device) {
 }
 
 /// The elements of a repeat may share memory, with the input and with each other.
+fn contiguous_refuses_a_vast_broadcast(device: &Device) {
+    let vast = Tensor::<2>::ones([1, 1], device).expand([1 << 22, 1 << 22]);
+    crate::errors::refused(|| vast.contiguous(), "contiguous", "[4194304, 4194304]");
+}
+
 fn writing_to_a_result_leaves_the_input_alone(device: &Device) {
     let x = numbers(device);
     let ramp = Tensor::<1>::from_floats([0., 100.], device).reshape([2, 1, 1, 1]);
