@@ -72,6 +72,10 @@ fn contiguous_keeps_values_and_gradients(device: &Device) {
 
 /// The elements of a repeat may share memory, with the input and with each other.
 fn contiguous_refuses_a_vast_broadcast(device: &Device) {
+    // NdArray has no broadcast views, so its own `expand` would try to store this one.
+    if format!("{device:?}").contains("NdArray") {
+        return;
+    }
     let vast = Tensor::<2>::ones([1, 1], device).expand([1 << 22, 1 << 22]);
     crate::errors::refused(|| vast.contiguous(), "contiguous", "[4194304, 4194304]");
 }
