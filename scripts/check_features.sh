@@ -18,9 +18,11 @@ done
     # nothing else, so they get a folder of their own.
     gpus=wgpu,vulkan,metal,webgpu,cuda,rocm,fusion,burn/autotune
     export DOCS_RS=1 CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-target}/docs-rs
-    check "$gpus"
-    check "$gpus" --package burn-shapeops --package browser-example --package browser-cases
-    RUSTDOCFLAGS="-D warnings" cargo doc --quiet --locked --no-deps --no-default-features --features "$gpus"
+    # Each other choice of packages would have Burn's GPU crates checked once more.
+    packages=(--package burn-shapeops --package browser-example --package browser-cases)
+    check "$gpus" "${packages[@]}"
+    RUSTDOCFLAGS="-D warnings" cargo doc --quiet --locked --no-deps --no-default-features \
+        --features "$gpus" "${packages[@]}"
 )
 
 for target in wasm32-unknown-unknown aarch64-unknown-linux-gnu; do

@@ -1,6 +1,7 @@
 //! The pull as stock ops: first the maps, then the windows, and then the sub-axes.
 
 pub(super) mod maps;
+pub(super) mod runs;
 mod sequences;
 pub(super) mod sub_axes;
 pub(super) mod windows;

@@ -5,7 +5,7 @@ use burn::{
     tensor::Slice,
 };
 
-use super::maps::run_of_each;
+use super::runs::run_of_each;
 use crate::{
     kernels::stock::support::bool_dtype,
     task::{AxisMap, SequenceRule},

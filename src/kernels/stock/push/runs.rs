@@ -12,7 +12,7 @@ use super::mean::without_overflow;
 use crate::{
     kernels::stock::{
         border::statistic::carrier,
-        pull::maps::run_of_each,
+        pull::runs::run_of_each,
         support::{bool_dtype, cast, floats, link, widen},
     },
     operand::Operand,
