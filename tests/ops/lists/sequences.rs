@@ -22,6 +22,7 @@ matrix!(
     random_lengths,
     random_reductions,
     a_mean_does_not_overflow,
+    many_long_sums,
     other_axes_are_padded_too,
     lengths_of_other_batches,
     a_tensor_is_read_where_the_shape_needs_it,
@@ -248,4 +249,13 @@ fn a_mean_does_not_overflow(device: &Device) {
     let blended: Tensor<1> =
         frames.overlap_add(&Windows::new([2]).with_reduction(Reduce::Mean), [3]);
     assert_eq!(blended.into_data(), TensorData::from([large; 3]));
+}
+
+/// On a GPU, units take most of these by themselves, and a cube shares those of the last sequence.
+fn many_long_sums(device: &Device) {
+    let lengths = [[300, 1, 0, 40].repeat(13), vec![2100]].concat();
+    let rows = lengths.iter().zip(0u8..).flat_map(|(&len, index)| vec![f32::from(index); len * 21]);
+    let x = Tensor::<1>::from_floats(&rows.collect::<Vec<_>>()[..], device).reshape([-1, 21]);
+    let want = lengths.iter().enumerate().flat_map(|(index, len)| [(index * len) as f32; 21]);
+    assert!(x.segment_reduce(&lengths, Reduce::Sum).into_data().iter::<f32>().eq(want));
 }

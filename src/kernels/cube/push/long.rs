@@ -16,15 +16,20 @@ use crate::kernels::{
     trace,
 };
 
-/// A sum of more terms is shared by a cube.
+/// A sum of more terms may be shared by a cube.
 pub(super) const LONG: usize = UNITS;
+/// Where there are this many sums, their units alone keep a GPU busy. Each then adds up to this many
+/// times the typical number of terms, or times [`LONG`] if that is less.
+const MANY_SUMS: usize = 4 * UNITS;
+const UNUSUAL: usize = 8;
 /// The terms that a unit loads at once in a shared sum.
 const UNROLLED: usize = 4;
 /// The most terms that a cube adds in one launch. That is 16,384 turns for each unit, and
 /// reducing the sums takes up to 40,000 more.
 const TERMS_PER_LAUNCH: usize = 1 << 24;
 
-/// Each cube has `owned` elements. Units do the short sums alone, and then the long ones together.
+/// Each cube has `owned` elements. Units do the sums of up to `alone` terms by themselves, and then
+/// the longer ones together.
 ///
 /// A long sum is cut into `parts`, and each launch adds one `part` to the output.
 #[cube(launch_unchecked, address_type = "dynamic")]
@@ -35,6 +40,7 @@ fn long_sums_kernel<E: Numeric, A: Numeric, O: Numeric, M: Size>(
     axes: &PushedAxes,
     len: usize,
     owned: usize,
+    alone: usize,
     part: usize,
     parts: usize,
     how: &Arithmetic,
@@ -50,7 +56,7 @@ fn long_sums_kernel<E: Numeric, A: Numeric, O: Numeric, M: Size>(
     if unit < count {
         let preimages = axes.preimages(first + unit, first + unit);
         let slots = slots(axes, &preimages);
-        if slots > LONG {
+        if slots > alone {
             long = A::from_int(1);
         } else if part == 0 {
             let mut sums = empty_sums::<A, M>(how, 1usize);
@@ -160,9 +166,13 @@ fn locate(axes: &PushedAxes, preimages: &Sequence<Preimage>, slot: usize) -> (us
 pub(super) fn run(sums: &Sums) -> CubeTensor {
     let Sums { input, dtype, loaded, ref builder, .. } = *sums;
     let (terms, wide) = (input.meta.num_elements() / loaded, sums.accumulator());
-    // Where the typical sum is long, a cube takes few, so that there are cubes enough.
     let typical = terms / builder.positions;
-    let owned = if typical > LONG { (LONG * UNROLLED * 4 / typical).max(1) } else { UNITS };
+    let alone = match builder.positions >= MANY_SUMS {
+        true => (UNUSUAL * typical.min(LONG)).max(LONG),
+        false => LONG,
+    };
+    // Where the typical sum is shared, a cube takes few, so that there are cubes enough.
+    let owned = if typical > alone { (LONG * UNROLLED * 4 / typical).max(1) } else { UNITS };
     let has_empty_slots = sums.axes.iter().any(|(_, windows)| windows.is_some());
     let slots = sums.most_terms().saturating_mul(owned);
     let parts = if has_empty_slots { slots } else { slots.min(terms) }.div_ceil(TERMS_PER_LAUNCH);
@@ -188,6 +198,7 @@ pub(super) fn run(sums: &Sums) -> CubeTensor {
                 sums.launch_axes(&sums.axes),
                 builder.positions,
                 owned,
+                alone,
                 part,
                 parts,
                 sums.arithmetic(),
