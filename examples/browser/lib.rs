@@ -23,7 +23,7 @@ pub struct Picture {
     pub width: usize,
 }
 
-/// The ops throw a [`Refusal`] for what the user typed, and an `Error` if the device fails.
+/// The ops throw a `Refusal` for what the user typed, and an `Error` if the device fails.
 #[wasm_bindgen]
 impl Photo {
     /// Takes a canvas's pixels to WebGPU or to Flex.
