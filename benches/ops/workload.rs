@@ -181,9 +181,14 @@ impl Workload {
         (flex, subject, inputs)
     }
 
+    /// How many of the results of [`run`](Self::run) come before the gradients.
+    fn outputs(&self, results: &[Any], backward: bool) -> usize {
+        results.len() - if backward { self.shapes.len() } else { 0 }
+    }
+
     /// What must be materialised of a form's results.
     fn strided(&self, results: &[Any], backward: bool) -> Materialise {
-        let outputs = results.len() - if backward { self.shapes.len() } else { 0 };
+        let outputs = self.outputs(results, backward);
         // In a chain the next op takes a view as it is, and a reshape would end its fusion.
         match self.chain {
             true => Materialise::NONE,
@@ -288,7 +293,7 @@ impl Workload {
             false => Materialise::NONE,
         };
         let ours = (form, materialise);
-        let outputs = results.len() - if backward { self.shapes.len() } else { 0 };
+        let outputs = self.outputs(&results, backward);
         let shapes: Vec<_> = results[..outputs].iter().map(|y| y.shape().to_vec()).collect();
         let result = results[0].dtype();
         let values = LazyCell::new(move || check::read(&results));

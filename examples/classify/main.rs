@@ -7,19 +7,16 @@ mod hub;
 mod input;
 #[path = "../common/photo.rs"]
 mod photo;
+#[path = "../common/photos.rs"]
+mod photos;
 mod resnet;
 
-use std::{
-    collections::HashMap,
-    fs,
-    path::{Path, PathBuf},
-};
+use std::{collections::HashMap, fs, path::PathBuf};
 
 use anyhow::{Context, Result};
 use burn::{prelude::*, tensor::activation::softmax};
 use clap::Parser;
 use hf_hub::HFClientBuilder;
-use image::DynamicImage;
 use serde_json::json;
 
 use hub::Hub;
@@ -28,7 +25,6 @@ use resnet::ResNet;
 const WEIGHTS: [&str; 2] = ["timm/resnet18.a1_in1k", "model.safetensors"];
 /// timm's repository has no names for ImageNet's classes, and this file does.
 const LABELS: [&str; 2] = ["microsoft/resnet-50", "config.json"];
-const BUNDLED: [&str; 3] = ["chelsea.png", "coffee.png", "rocket.jpg"];
 
 #[derive(Parser)]
 struct Args {
@@ -51,15 +47,7 @@ struct Labels {
 
 fn main() -> Result<()> {
     let mut args = Args::parse();
-    if args.photos.is_empty() {
-        let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/photos");
-        args.photos = BUNDLED.map(|name| dir.join(name)).into();
-    }
-    let open = |path: &PathBuf| {
-        let photo = photo::open(path).map(DynamicImage::into_rgb8);
-        photo.with_context(|| format!("cannot use {}", path.display()))
-    };
-    let photos = args.photos.iter().map(open).collect::<Result<Vec<_>>>()?;
+    let photos = photos::open_or_bundled(&mut args.photos)?;
     let device = Device::default();
     let hub = Hub::new(args.cache.iter().fold(HFClientBuilder::new(), HFClientBuilder::cache_dir))?;
     let weights = hub.fetch(WEIGHTS)?;

@@ -7,6 +7,8 @@ mod hub;
 mod model;
 #[path = "../common/photo.rs"]
 mod photo;
+#[path = "../common/photos.rs"]
+mod photos;
 mod picture;
 
 use std::{
@@ -19,7 +21,7 @@ use burn::prelude::*;
 use burn_shapeops::{ImageFilter, ImageView, prelude::*, try_image_batch};
 use clap::Parser;
 use hf_hub::HFClientBuilder;
-use image::{DynamicImage, ImageFormat, RgbImage};
+use image::{ImageFormat, RgbImage};
 use serde_json::json;
 
 use hub::Hub;
@@ -27,7 +29,6 @@ use model::{Dinov2, PATCH};
 use picture::Point;
 
 const WEIGHTS: [&str; 2] = ["facebook/dinov2-small", "model.safetensors"];
-const BUNDLED: [&str; 3] = ["chelsea.png", "coffee.png", "rocket.jpg"];
 const MEAN: [f32; 3] = [0.485, 0.456, 0.406];
 const STD: [f32; 3] = [0.229, 0.224, 0.225];
 /// Attention takes time as the square of the number of patches, which this holds to 6,400.
@@ -106,15 +107,7 @@ fn write(path: &Path, write: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
 
 fn main() -> Result<()> {
     let mut args = Args::parse();
-    if args.photos.is_empty() {
-        let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/photos");
-        args.photos = BUNDLED.map(|name| dir.join(name)).into();
-    }
-    let open = |path: &PathBuf| {
-        let photo = photo::open(path).map(DynamicImage::into_rgb8);
-        photo.with_context(|| format!("cannot use {}", path.display()))
-    };
-    let photos = args.photos.iter().map(open).collect::<Result<Vec<_>>>()?;
+    let photos = photos::open_or_bundled(&mut args.photos)?;
     check_outputs(&args)?;
     let device = Device::default();
     let hub = Hub::new(args.cache.iter().fold(HFClientBuilder::new(), HFClientBuilder::cache_dir))?;

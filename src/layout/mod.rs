@@ -1,7 +1,7 @@
 //! Stride algebra: how a task's axes lie over memory. It reads and writes no element.
 #![cfg_attr(
-    not(feature = "cube"),
-    allow(dead_code, unused_imports, reason = "only a GPU returns strided views")
+    not(any(feature = "flex", feature = "cube")),
+    allow(dead_code, unused_imports, reason = "much of it serves only Flex and the GPUs")
 )]
 
 mod layers;

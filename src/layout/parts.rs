@@ -1,7 +1,7 @@
 //! What a join reads of each part, and what a split reads of the whole.
 
 use super::source::Source;
-use crate::task::{AxisMap, Cut, Edge, Padding, Parts, SubAxis};
+use crate::task::{Cut, Parts, SubAxis};
 
 impl Source {
     /// Reads part `index`, which has these strides, in the order in which it fills its columns of
@@ -19,12 +19,7 @@ impl Source {
 
     /// Stands in for [`joined`](Self::joined) where a part is missing. It reads nothing.
     pub fn zeros(parts: &Parts, index: usize) -> Self {
-        let len = parts.matrix()[0] * parts.columns(index).len();
-        Self::gather(
-            0,
-            &[0],
-            &[AxisMap::pad(0, len, 0, Padding::new(0, 0, Edge::Constant([0; 2])))],
-        )
+        Self::constant(parts.matrix()[0] * parts.columns(index).len(), 0)
     }
 
     /// Reads part `index`, which must not be empty, out of a whole that has these strides.

@@ -119,6 +119,12 @@ impl Source {
         source
     }
 
+    /// `len` elements that all have these bits. It reads nothing.
+    pub fn constant(len: usize, bits: u64) -> Self {
+        let border = Padding::new(0, 0, Edge::Constant([bits; 2]));
+        Self::gather(0, &[0], &[AxisMap::pad(0, len, 0, border)])
+    }
+
     /// Appends an axis of the input that has this stride.
     #[inline]
     pub fn push(&mut self, map: &AxisMap, stride: isize) {
@@ -167,6 +173,10 @@ impl Source {
     /// [`as_view`](Self::as_view) of the kernel's output, unless it has to stay contiguous. `input`
     /// gives all of its input, in order.
     #[inline]
+    #[cfg_attr(
+        not(feature = "cube"),
+        allow(dead_code, reason = "only a GPU returns strided views")
+    )]
     pub fn as_result(&self, kernel: &Kernel, input: impl FnOnce() -> Self) -> Option<Strides> {
         let copied = match kernel.density {
             Density::Optional => false,

@@ -70,7 +70,6 @@ fn contiguous_keeps_values_and_gradients(device: &Device) {
     }
 }
 
-/// The elements of a repeat may share memory, with the input and with each other.
 fn contiguous_refuses_a_vast_broadcast(device: &Device) {
     // NdArray has no broadcast views, so its own `expand` would try to store this one.
     if format!("{device:?}").contains("NdArray") {
@@ -80,6 +79,7 @@ fn contiguous_refuses_a_vast_broadcast(device: &Device) {
     crate::errors::refused(|| vast.contiguous(), "contiguous", "[4194304, 4194304]");
 }
 
+/// The elements of a repeat may share memory, with the input and with each other.
 fn writing_to_a_result_leaves_the_input_alone(device: &Device) {
     let x = numbers(device);
     let ramp = Tensor::<1>::from_floats([0., 100.], device).reshape([2, 1, 1, 1]);

@@ -108,9 +108,10 @@ impl Resampler {
         if self.is_vertical_first() { self.horizontal } else { self.vertical }.inputs_per_output()
     }
 
-    /// Pillow 12 and torchvision resize horizontally first. The bicubic filter overshoots and is clamped after each
-    /// axis, so there the order shows, and we leave it only where it would need far more memory
-    /// than both images. Otherwise the horizontal pass, which costs more, gets the fewer rows.
+    /// Pillow 12 and torchvision resize horizontally first. The bicubic filter overshoots and is
+    /// clamped after each axis, so there the order shows, and we leave it only where it would need
+    /// far more memory than both images. Otherwise the horizontal pass, which costs more, gets the
+    /// fewer rows.
     fn is_vertical_first(&self) -> bool {
         let [down, across] = [self.vertical, self.horizontal].map(AxisResize::inputs_per_output);
         match self.vertical.curve {

@@ -33,7 +33,7 @@ use super::{
 };
 use crate::{
     layout::Source,
-    task::{AxisMap, Edge, Move, Number, Padding, Place, Reducer, SubAxis},
+    task::{Move, Number, Place, Reducer, SubAxis},
 };
 
 /// The most terms, and the most of them side by side, of a reduction that [`short`] takes.
@@ -59,9 +59,7 @@ pub(super) fn run(
 
 /// A tensor of one value, with the dtype of `x`.
 fn filled(x: &CubeTensor, value: Number, shape: &Shape) -> CubeTensor {
-    let border = Padding::new(0, 0, Edge::Constant([value.bits(x.dtype); 2]));
-    let map = AxisMap::pad(0, shape.num_elements(), 0, border);
-    pull::run(x, Source::gather(0, &[0], &[map]).into(), None, shape)
+    pull::run(x, Source::constant(shape.num_elements(), value.bits(x.dtype)).into(), None, shape)
 }
 
 /// Whether a reduction is of small blocks that lie side by side, as the gradient of an upsampling is.
